@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from deep_prototypes.analysis import per_image, tables
+from deep_prototypes.analysis import ensemble, tables
 from deep_prototypes.analysis.intervals import bootstrap_interval, t_interval
 from deep_prototypes.analysis.projections import project
 from deep_prototypes.analysis.publish import publish
+from deep_prototypes.analysis.publish import tables as stored_tables
 from deep_prototypes.analysis.results import Results, published, published_folder
 from deep_prototypes.data import dots
 from deep_prototypes.errors import InputError
@@ -94,8 +95,11 @@ def test_published_runs_follow_their_study_and_name_a_clean_commit(name):
 def test_published_tables_follow_from_the_published_predictions(name, request):
     results = published(name)
     data = dots.load() if results.judge == dots.JUDGE else request.getfixturevalue("cifar10")
-    for table, made in per_image.tables(results, data.test.labels, data.judgments).items():
+    for table, made in stored_tables(results, data, data.judgments).items():
         pd.testing.assert_frame_equal(made, results.table(table), check_dtype=False, rtol=1e-4, atol=1e-6)
+    if ensemble.applies(results):
+        stored = np.load(results.folder / "ensemble.npy")
+        np.testing.assert_allclose(stored, ensemble.predictions(results, data), rtol=1e-3, atol=1e-4)
 
 
 def test_published_results_fit_their_budget():

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from keras import ops
 
-from deep_prototypes.layers.batch_norm import FusedBatchNormalization
+from deep_prototypes.layers import Convolution, FusedBatchNormalization
 from deep_prototypes.models.heads import HEADS
 from deep_prototypes.models.trunks import build_trunk
 from deep_prototypes.runs.inputs import load_data
@@ -55,6 +55,34 @@ def test_fused_batch_normalization_agrees_with_keras(scale):
         np.testing.assert_allclose(fused(x, training=training), plain(x, training=training), atol=1e-5)
     for ours, theirs in zip(fused.get_weights(), plain.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="other backends take Keras's own path")
+@pytest.mark.parametrize(
+    ("side", "size", "stride"), [(3, 3, 1), (7, 3, 1), (8, 3, 2), (7, 3, 2), (8, 1, 2), (5, 2, 1), (12, 3, 1)]
+)
+def test_the_convolution_has_the_gradients_of_keras_own(side, size, stride, monkeypatch):
+    import tensorflow as tf
+
+    # Not every CPU has bfloat16 kernels, and float32 compares more closely.
+    monkeypatch.setattr(Convolution, "_gains", lambda self, inputs: True)
+    x = tf.constant(np.random.default_rng(0).normal(size=(4, side, side + 1, 6)), "float32")
+
+    def gradients(kind):
+        layer = kind(5, size, stride, "same", kernel_initializer=keras.initializers.HeNormal(seed=0))
+        layer.build(x.shape)
+
+        @tf.function(input_signature=[tf.TensorSpec((None, None, None, 6))])
+        def step(images):
+            with tf.GradientTape() as tape:
+                tape.watch(images)
+                loss = tf.reduce_sum(tf.sin(layer(images)))
+            return tape.gradient(loss, [images, *layer.trainable_weights])
+
+        return step(x)
+
+    for ours, theirs in zip(gradients(Convolution), gradients(keras.layers.Conv2D), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-3)
 
 
 def test_every_head_starts_from_the_same_trunk_for_a_seed(tiny):

@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
-from deep_prototypes.analysis import per_image
+import numpy as np
+import pandas as pd
+
+from deep_prototypes.analysis import ensemble, per_image
 from deep_prototypes.analysis.projections import run_projections
 from deep_prototypes.analysis.results import Results
+from deep_prototypes.data.dataset import Dataset
 from deep_prototypes.errors import InputError
-from deep_prototypes.runs.files import write_arrays, write_bytes
+from deep_prototypes.runs.files import replacing, write_arrays, write_bytes
 from deep_prototypes.runs.folder import Run
 from deep_prototypes.runs.inputs import load_data
 from deep_prototypes.runs.study import Study
@@ -26,6 +30,12 @@ def _copy(run: Run, target: Run, kept: tuple[str, ...], is_first: bool) -> None:
             (target.path / f"{name}.npz").unlink(missing_ok=True)
     write_bytes(target.path / "history.csv", (run.path / "history.csv").read_bytes())
     target.write_record(record)
+
+
+def tables(results: Results, data: Dataset, votes: np.ndarray) -> dict[str, pd.DataFrame]:
+    """The analyses that need labels or votes, from the arrays that were published."""
+    made = per_image.tables(results, data.test.labels, votes)
+    return made | ensemble.tables(results, data, votes) if ensemble.applies(results) else made
 
 
 def publish(study: Study, out: Path, to: Path) -> int:
@@ -51,9 +61,11 @@ def publish(study: Study, out: Path, to: Path) -> int:
     for run, target, is_first in copies:
         _copy(run, target, study.file.published, is_first)
     if data and data.judgments is not None:
-        for name, table in per_image.tables(
-            Results(to / study.name), data.test.labels, data.judgments
-        ).items():
+        copied = Results(to / study.name)
+        for name, table in tables(copied, data, data.judgments).items():
             text = table.to_csv(index=False, float_format="%.6g", lineterminator="\n")
-            write_bytes(to / study.name / f"{name}.csv", text.encode())
+            write_bytes(copied.folder / f"{name}.csv", text.encode())
+        if ensemble.applies(copied):
+            with replacing(copied.folder / "ensemble.npy") as partial:
+                np.save(partial, ensemble.predictions(copied, data).astype(np.float16))
     return len(copies)

@@ -119,7 +119,7 @@ class Results:
     def table(self, name: str) -> pd.DataFrame:
         """One of the tables that `publish` stores beside the runs."""
         table = pd.read_csv(self.folder / f"{name}.csv")
-        return table[table["head"].isin(self.heads)]
+        return table[table["head"].isin(self.heads)] if "head" in table else table
 
     @property
     def scale(self) -> Text:

@@ -1,6 +1,6 @@
 """Trunks: raw pixels in, features out. Each takes the training images, for their shape and statistics."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -8,9 +8,11 @@ import numpy as np
 from keras import layers
 
 from deep_prototypes.layers.batch_norm import FusedBatchNormalization
+from deep_prototypes.layers.convolution import Convolution
 
 Tensor = Any
 STATISTICS_SAMPLE = 1000
+FAST_FILTERS = (32, 128, 128)
 
 
 def _channels(count: int, width: float) -> int:
@@ -39,7 +41,7 @@ def _whiten(x: Tensor, images: np.ndarray) -> Tensor:
 
 def _near_identity_convolution(x: Tensor, filters: int) -> Tensor:
     initializer = keras.initializers.VarianceScaling(1 / 3, distribution="uniform")
-    convolution = layers.Conv2D(filters, 3, padding="same", use_bias=False, kernel_initializer=initializer)
+    convolution = Convolution(filters, 3, padding="same", use_bias=False, kernel_initializer=initializer)
     outputs = convolution(x)
     kernel, copied = np.array(convolution.get_weights()[0]), np.arange(min(x.shape[-1], filters))
     kernel[..., copied] = 0
@@ -48,10 +50,12 @@ def _near_identity_convolution(x: Tensor, filters: int) -> Tensor:
     return outputs
 
 
-def fast(x: Tensor, images: np.ndarray, width: float, dropout: float) -> Tensor:
+def fast(
+    x: Tensor, images: np.ndarray, width: float, dropout: float, blocks: Sequence[int] = FAST_FILTERS
+) -> Tensor:
     """A narrow network after the ideas of Jordan's airbench, for training with Muon."""
     x = _whiten(x, images)
-    for filters in (32, 128, 128):
+    for filters in blocks:
         for pools in (True, False):
             x = _near_identity_convolution(x, _channels(filters, width))
             if pools:
@@ -69,7 +73,7 @@ def allcnn(x: Tensor, images: np.ndarray, width: float, dropout: float) -> Tenso
     """All-CNN as in Singh's table 3, at the 96 and 192 filters that its text implies."""
     x = _standardize(x, images)
     for filters, stride in ((96, 1), (96, 1), (96, 2), (192, 1), (192, 1), (192, 2), (192, 1), (192, 1)):
-        x = layers.Conv2D(_channels(filters, width), 3, stride, "same", activation="relu")(x)
+        x = Convolution(_channels(filters, width), 3, stride, "same", activation="relu")(x)
         x = _dropped(x, dropout) if stride == 2 else FusedBatchNormalization(momentum=0.9)(x)
     return layers.GlobalAveragePooling2D(dtype="float32")(x)
 
@@ -109,7 +113,7 @@ def pixels(x: Tensor, images: np.ndarray, width: float, dropout: float) -> Tenso
     return _dropped(layers.Flatten()(_standardize(x, images)), dropout)
 
 
-TRUNKS: dict[str, Callable[[Tensor, np.ndarray, float, float], Tensor]] = {
+TRUNKS: dict[str, Callable[..., Tensor]] = {
     trunk.__name__: trunk for trunk in (fast, allcnn, resnet32, shallow, pixels)
 }
 
@@ -122,6 +126,7 @@ def build_trunk(
     feature_scale: float = 1.0,
     learned_metric: bool = False,
     unit_features: bool = False,
+    fast_filters: Sequence[int] = FAST_FILTERS,
 ) -> keras.Model:
     """The trunk called `name`, for images like these. Its features are float32.
 
@@ -130,7 +135,7 @@ def build_trunk(
     size = images.shape[1:3] if name in ("shallow", "pixels") else (None, None)
     inputs = keras.Input((*size, images.shape[-1]), name="images")
     sample = images[:: max(1, len(images) // STATISTICS_SAMPLE)]
-    x = TRUNKS[name](inputs, sample, width, dropout)
+    x = TRUNKS[name](inputs, sample, width, dropout, *([fast_filters] if name == "fast" else []))
     if unit_features:
         x = layers.UnitNormalization(dtype="float32")(x)
     x = layers.Rescaling(feature_scale, dtype="float32")(x)

@@ -61,6 +61,11 @@ class Recipe(Checked):
 
     trunk: Literal["fast", "allcnn", "resnet32", "shallow", "pixels"] = "fast"
     width: Annotated[float, Field(gt=0, le=16)] = 1.0
+    fast_filters: Annotated[ListOf[Annotated[Count, Field(le=4096)]], Field(min_length=3, max_length=3)] = (
+        32,
+        128,
+        128,
+    )
     dropout: Fraction = 0.0
     feature_scale: Positive = 1.0
     learned_metric: bool = False
@@ -84,9 +89,12 @@ class Recipe(Checked):
     flip: bool = False
     shift: Annotated[Whole, Field(ge=0, le=64)] = 0
     image_scales: ListOf[Annotated[float, Field(ge=0.25, le=1)]] = ()
+    hard_shares: ListOf[Annotated[float, Field(gt=0, le=1)]] = ()
     label_smoothing: Fraction = 0.0
     mixup: Annotated[float, Field(ge=0)] = 0.0
     test_flip: bool = False
+    final_views: bool = False
+    refit_head: bool = False
 
     open_set: OrNone[Literal["cifar10", "cifar100"]] = None
     base_classes: OrNone[Annotated[Whole, Field(ge=2)]] = None
@@ -96,6 +104,10 @@ class Recipe(Checked):
     def _consistent(self) -> Self:
         if self.image_scales and self.trunk in ("shallow", "pixels"):
             raise ValueError(f"image_scales needs a trunk that takes any size, which {self.trunk} does not.")
+        if self.hard_shares and self.mixup:
+            raise ValueError(
+                "hard_shares needs each image's own loss, which mixup blends. Unset one of them."
+            )
         if self.validation_only and (self.open_set or self.base_classes):
             raise ValueError("open_set and base_classes score test images. Unset them or validation_only.")
         if self.open_set == self.dataset:
@@ -124,7 +136,7 @@ class RunConfig(Recipe):
     @property
     def is_prefix_of_longer(self) -> bool:
         """Whether its epochs are also the first epochs of any longer run."""
-        return self.schedule == "constant" and not self.image_scales
+        return self.schedule == "constant" and not self.image_scales and not self.hard_shares
 
     def differences(self, stored: "RunConfig") -> list[str]:
         """Why `stored` is another run than this one."""

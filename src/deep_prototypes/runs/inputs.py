@@ -23,6 +23,10 @@ def load_data(config: RunConfig) -> Dataset:
         raise InputError(f"base_classes must be below the {len(data.classes)} classes of {config.dataset}.")
     if config.open_set and catalog.load(config.open_set).test.images.shape[1:] != shape:
         raise InputError(f"open_set needs 32 x 32 colour images, and those of {config.dataset} are {shape}.")
+    if config.refit_head and (data.judgments is None or config.base_classes):
+        raise InputError(
+            f"refit_head needs judgments of all classes, which this run on {config.dataset} lacks."
+        )
     if config.trunk == "fast" and min(shape[:2]) < 2:
         raise InputError(f"The fast trunk needs at least 2 x 2 pixels, not {shape[:2]}. Set trunk=pixels.")
     return data
@@ -31,7 +35,10 @@ def load_data(config: RunConfig) -> Dataset:
 class Inputs:
     """Checks many runs against their data, loading each distinct choice of data once."""
 
-    DATA_KEYS = ("dataset", "data_path", "image_size", "train_images", "base_classes", "open_set", "trunk")
+    DATA_KEYS = (
+        *("dataset", "data_path", "image_size", "train_images"),
+        *("base_classes", "open_set", "refit_head", "trunk"),
+    )
 
     def __init__(self) -> None:
         self._hashes: dict[tuple[object, ...], dict[str, str]] = {}

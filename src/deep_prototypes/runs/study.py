@@ -15,6 +15,7 @@ from deep_prototypes.runs.config import BUILT_IN_DATA, Checked, Count, ListOf, R
 PACKAGED = Path(__file__).parents[1] / "studies"
 # A variant's name becomes a folder's.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+Published = Literal["test", "test_best", "val", "val_views", "test_views", "test_fitted", "projections"]
 
 
 class Variant(Checked):
@@ -32,7 +33,7 @@ class StudyFile(Recipe):
     heads: Annotated[ListOf[str], Field(min_length=1)] = SINGH
     seeds: Annotated[ListOf[Seed], Field(min_length=1)] = (0,)
     variants: dict[Name, Variant] = {}
-    published: ListOf[Literal["test", "test_best", "val", "projections"]] = ("test", "test_best")
+    published: ListOf[Published] = ("test", "test_best")
 
 
 @dataclass(frozen=True)

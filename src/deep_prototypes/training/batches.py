@@ -1,4 +1,4 @@
-"""An epoch's order and augmentation: a function of the seed and the epoch, and of nothing else.
+"""An epoch's order and augmentation: a function of the seed and the epoch, unless an order is given.
 
 That is what pairs runs across heads, and what lets a resumed run match an unbroken one.
 """
@@ -14,15 +14,24 @@ from deep_prototypes.data.dataset import Split
 from deep_prototypes.runs.config import RunConfig
 
 
-def steps_per_epoch(images: int, batch_size: int) -> int:
+def _stage(values: tuple[float, ...], config: RunConfig, epoch: int) -> float:
+    """`values` divide the epochs evenly, and the last of them always has the last epoch."""
+    return values[math.ceil(epoch * len(values) / config.epochs) - 1] if values else 1.0
+
+
+def images_in_epoch(config: RunConfig, epoch: int, images: int) -> int:
     """Whole batches only: a short one would cost a second compilation and give noisy statistics."""
-    return max(1, images // batch_size)
+    share = round(images * _stage(config.hard_shares, config, epoch))
+    return min(images, max(1, share // config.batch_size) * config.batch_size)
+
+
+def count_steps(config: RunConfig, images: int, first_epoch: int = 1) -> int:
+    epochs = range(first_epoch, config.epochs + 1)
+    return sum(math.ceil(images_in_epoch(config, epoch, images) / config.batch_size) for epoch in epochs)
 
 
 def image_size(config: RunConfig, epoch: int, full: tuple[int, ...]) -> tuple[int, ...]:
-    """`image_scales` divides the epochs evenly, and its last entry always has the last epoch."""
-    scales = config.image_scales or (1.0,)
-    scale = scales[math.ceil(epoch * len(scales) / config.epochs) - 1]
+    scale = _stage(config.image_scales, config, epoch)
     return tuple(max(min(side, 16), round(side * scale)) for side in full)
 
 
@@ -31,14 +40,24 @@ def resized(images: Any, size: tuple[int, ...]) -> Any:
     return images if tuple(images.shape[1:3]) == size else ops.image.resize(images, size)
 
 
-def augmented(train: Split, config: RunConfig, epoch: int) -> Split:
+def _shifts(images: np.ndarray, most: int) -> np.ndarray:
+    """Images x down x across x the image, moved by up to `most` pixels and reflected at the edge."""
+    padded = np.pad(images, ((0, 0), (most, most), (most, most), (0, 0)), mode="reflect")
+    return np.lib.stride_tricks.sliding_window_view(padded, images.shape[1:], axis=(1, 2, 3))[:, :, :, 0]
+
+
+def views(images: np.ndarray, flip: bool, shift: bool = False) -> list[np.ndarray]:
+    """The images; if `shift`, also moved a pixel each way along the diagonal; if `flip`, each mirror too."""
+    moved = [images, *(_shifts(images, 1)[:, step, step] for step in (0, 2) if shift)]
+    return [*moved, *(view[:, :, ::-1] for view in moved if flip)]
+
+
+def augmented(train: Split, config: RunConfig, epoch: int, order: np.ndarray | None = None) -> Split:
     rng = np.random.default_rng([config.seed, epoch])
     count, shift = len(train.labels), config.shift
-    order = rng.permutation(count)
+    order = rng.permutation(count) if order is None else order
     if shift:
-        padded = np.pad(train.images, ((0, 0), (shift, shift), (shift, shift), (0, 0)), mode="reflect")
-        windows = np.lib.stride_tricks.sliding_window_view(padded, train.images.shape[1:], axis=(1, 2, 3))
-        images = windows[order, *rng.integers(2 * shift + 1, size=(2, count)), 0]
+        images = _shifts(train.images, shift)[order, *rng.integers(2 * shift + 1, size=(2, len(order)))]
     else:
         images = train.images[order]
     if config.flip:
@@ -48,14 +67,16 @@ def augmented(train: Split, config: RunConfig, epoch: int) -> Split:
     return Split(images, train.labels[order])
 
 
-def batches(train: Split, num_classes: int, config: RunConfig, epoch: int) -> Iterator[tuple[Any, Any]]:
+def batches(
+    train: Split, num_classes: int, config: RunConfig, epoch: int, order: np.ndarray | None = None
+) -> Iterator[tuple[Any, Any]]:
     """Images and one-hot labels. The whole epoch goes to the device at once."""
-    images, labels = augmented(train, config, epoch)
+    images, labels = augmented(train, config, epoch, order)
     size = image_size(config, epoch, images.shape[1:3])
     on_device, one_hot = ops.convert_to_tensor(images), np.eye(num_classes, dtype="float32")
     rng = np.random.default_rng([config.seed, epoch, 1])
-    for step in range(steps_per_epoch(len(labels), config.batch_size)):
-        rows = slice(step * config.batch_size, (step + 1) * config.batch_size)
+    for start in range(0, images_in_epoch(config, epoch, len(train.labels)), config.batch_size):
+        rows = slice(start, start + config.batch_size)
         x, y = resized(on_device[rows], size), one_hot[labels[rows]]
         if config.mixup:
             share = float(rng.beta(config.mixup, config.mixup))

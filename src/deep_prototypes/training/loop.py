@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from deep_prototypes.data.dataset import Dataset, Split
 from deep_prototypes.errors import RunError
 from deep_prototypes.layers import ClassMeanHead
+from deep_prototypes.models.classifier import Classifier
 from deep_prototypes.progress import Progress
 from deep_prototypes.runs.checkpoint import Checkpoint
 from deep_prototypes.runs.config import RunConfig
-from deep_prototypes.training.batches import batches, image_size, steps_per_epoch
+from deep_prototypes.training import hard_images
+from deep_prototypes.training.batches import batches, count_steps, image_size
 from deep_prototypes.training.evaluation import Row, evaluate, relative_mean_distance
 from deep_prototypes.training.model import Predictor
 
@@ -43,6 +46,23 @@ def _check_means(predictor: Predictor, sample: Split, size: tuple[int, ...], cor
     return {"mean_drift": drift}
 
 
+def _train_epoch(
+    model: Classifier, data: Dataset, config: RunConfig, state: Checkpoint, epoch: int
+) -> Iterator[Row]:
+    """Yields each batch's loss and accuracy."""
+    order, size = None, config.batch_size
+    if config.hard_shares:
+        losses = state.arrays.setdefault("losses", np.full(len(data.train.labels), np.nan))
+        order = hard_images.choose(losses, config, epoch)
+    model.start_epoch()
+    for step, batch in enumerate(batches(data.train, len(data.classes), config, epoch, order)):
+        yield model.train_on_batch(*batch, return_dict=True)
+        if order is not None:
+            hard_images.remember(
+                losses, order[step * size : (step + 1) * size], hard_images.last_losses(model)
+            )
+
+
 def fit(
     predictor: Predictor, data: Dataset, config: RunConfig, state: Checkpoint, folder: Path, label: str
 ) -> None:
@@ -56,14 +76,13 @@ def fit(
 
     has_running_means = isinstance(model.head, ClassMeanHead)
     sample = data.train.divide(TRUE_MEAN_IMAGES * len(data.classes))[0] if has_running_means else None
-    epochs = range(len(state.history) + 1, config.epochs + 1)
-    progress = Progress(label, len(epochs) * steps_per_epoch(len(data.train.labels), config.batch_size))
-    for epoch in epochs:
+    first = len(state.history) + 1
+    progress = Progress(label, count_steps(config, len(data.train.labels), first))
+    for epoch in range(first, config.epochs + 1):
         where, started, logs = f"epoch {epoch}/{config.epochs}", time.perf_counter(), []
-        model.start_epoch()
-        for images, labels in batches(data.train, len(data.classes), config, epoch):
-            logs.append(model.train_on_batch(images, labels, return_dict=True))
-            _require_finite(logs[-1]["loss"], epoch)
+        for log in _train_epoch(model, data, config, state, epoch):
+            logs.append(log)
+            _require_finite(log["loss"], epoch)
             progress.advance(where)
         trained = time.perf_counter()
 

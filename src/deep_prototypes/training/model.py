@@ -1,21 +1,21 @@
 """From a run's config to its compiled model, and from a model to features and logits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import keras
 import numpy as np
 from keras import ops
 
-from deep_prototypes import layers
+from deep_prototypes import layers, readouts
 from deep_prototypes.data.dataset import Dataset
 from deep_prototypes.errors import InputError
 from deep_prototypes.models.classifier import Classifier
 from deep_prototypes.models.trunks import build_trunk
 from deep_prototypes.runs.config import RunConfig
-from deep_prototypes.scores import log_softmax
-from deep_prototypes.training.batches import resized, steps_per_epoch
+from deep_prototypes.training.batches import count_steps, resized, views
 from deep_prototypes.training.device import Device
+from deep_prototypes.training.hard_images import BatchLosses
 from deep_prototypes.training.optimizers import build_optimizer
 
 # Small enough that a batch's feature maps stay in a CPU's cache.
@@ -53,20 +53,21 @@ def build_model(config: RunConfig, data: Dataset, device: Device) -> Classifier:
     keras.utils.set_random_seed(config.seed)
     with _policy(device.precision):
         # The trunk draws its seeds before the head does, so all heads start from the same trunk.
-        settings = {"width", "dropout", "feature_scale", "learned_metric", "unit_features"}
+        settings = {"width", "fast_filters", "dropout", "feature_scale", "learned_metric", "unit_features"}
         trunk = build_trunk(config.trunk, data.train.images, **config.model_dump(include=settings))
         model = Classifier(trunk, _build_head(config, len(data.classes), trunk.output.shape[-1]))
     model.build((None, *trunk.input.shape[1:]))
     if config.weight_decay:
         for weight in model.trainable_weights:
             weight.regularizer = keras.regularizers.L2(config.weight_decay / 2)
-    steps = config.epochs * steps_per_epoch(len(data.train.labels), config.batch_size)
+    images = len(data.train.labels)
+    kept_losses = [BatchLosses(min(images, config.batch_size))] if config.hard_shares else []
     # XLA slows TensorFlow's CPU convolutions, and JAX has no other way to run.
     trunk.jit_compile = jit = device.is_gpu or keras.backend.backend() == "jax"
     model.compile(
-        build_optimizer(config, model, steps),
+        build_optimizer(config, model, count_steps(config, images)),
         keras.losses.CategoricalCrossentropy(from_logits=True, label_smoothing=config.label_smoothing),
-        metrics=[keras.metrics.CategoricalAccuracy("accuracy")],
+        metrics=[keras.metrics.CategoricalAccuracy("accuracy"), *kept_losses],
         jit_compile=jit,
     )
     model.optimizer.build(model.trainable_weights)
@@ -92,10 +93,11 @@ class Predictor:
     def __call__(
         self, images: np.ndarray, size: tuple[int, ...] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Features and log-probabilities."""
-        features = self.features(images, size)
-        log_probs = log_softmax(self.logits(features))
-        if self.test_flip:
-            mirrored = log_softmax(self.logits(self.features(images[:, :, ::-1], size)))
-            log_probs = np.logaddexp(log_probs, mirrored) - np.log(2)
-        return features, log_probs
+        """The features of the images as they are, and their log-probabilities."""
+        features, log_probs = self.over(views(images, self.test_flip), size)
+        return features[0], log_probs
+
+    def over(self, seen: Iterable[np.ndarray], size: tuple[int, ...] | None) -> tuple[np.ndarray, np.ndarray]:
+        """The features of each view of some images, and the log of their mean probabilities."""
+        features = np.stack([self.features(images, size) for images in seen])
+        return features, readouts.average(map(self.logits, features))

@@ -17,6 +17,7 @@ from deep_prototypes.training.batches import image_size
 from deep_prototypes.training.evaluation import Row, relative_mean_distance
 from deep_prototypes.training.loop import best_epoch
 from deep_prototypes.training.model import Predictor
+from deep_prototypes.training.probes import further_predictions
 
 PROJECTED_IMAGES = 1500
 COLUMNS = (
@@ -59,12 +60,13 @@ def write_outputs(
     size = image_size(config, selected, data.train.images.shape[1:3])
     shown = data.val if config.validation_only else data.test
     features = predictor.features(shown.images, size)
+    kept = {key: array for key, array in state.arrays.items() if key in ("val", "test", "test_best")}
+    kept |= further_predictions(predictor, data, config, size)
 
     # A shorter run's files must not outlive, or vouch for, those that are about to change.
     for stale in ("run.json", "projections.npz"):
         (run.path / stale).unlink(missing_ok=True)
     write_bytes(run.path / "history.csv", _csv(history))
-    kept = {key: state.arrays[key] for key in ("val", "test", "test_best") if key in state.arrays}
     lowest = np.finfo(np.float16).min
     write_arrays(
         run.path / "predictions.npz", {key: kept[key].clip(lowest).astype(np.float16) for key in kept}

@@ -1,4 +1,4 @@
-"""Scores that need the trained model: novel images, and classes added with no gradient step."""
+"""What needs the trained model: further views, novel images, and classes added with no gradient step."""
 
 from pathlib import Path
 from typing import Any
@@ -7,13 +7,14 @@ import keras
 import numpy as np
 from keras import ops
 
-from deep_prototypes import scores
+from deep_prototypes import readouts, scores
 from deep_prototypes.data import catalog
 from deep_prototypes.data.dataset import Dataset
 from deep_prototypes.errors import InputError
 from deep_prototypes.layers import GaussianHead
 from deep_prototypes.runs.config import RunConfig
 from deep_prototypes.runs.inputs import class_order
+from deep_prototypes.training.batches import views
 from deep_prototypes.training.model import Predictor
 
 OPEN_SET_SHRINKAGE = 0.001
@@ -24,6 +25,25 @@ def restore(predictor: Predictor, path: Path) -> None:
     if not path.is_file():
         raise InputError(f"Open-set scores need {path}, which is missing. Train again with another --out.")
     predictor.model.set_weights(keras.saving.load_model(path).get_weights())
+
+
+def further_predictions(
+    predictor: Predictor, data: Dataset, config: RunConfig, size: tuple[int, ...]
+) -> dict[str, np.ndarray]:
+    """The log-probabilities that `final_views` and `refit_head` ask for."""
+
+    def predict(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return predictor.over(views(images, config.flip and config.final_views, config.final_views), size)
+
+    arrays = {"val_views": predict(data.val.images)[1]} if config.final_views else {}
+    if not config.validation_only and (config.final_views or config.refit_head):
+        features, log_probs = predict(data.test.images)
+        if config.final_views:
+            arrays["test_views"] = log_probs
+        if config.refit_head and data.judgments is not None:
+            pooled = features.mean(axis=0, dtype=np.float64)
+            arrays["test_fitted"] = readouts.out_of_fold(readouts.fit_head, pooled, data.judgments)
+    return arrays
 
 
 def _adapted(features: np.ndarray, labels: np.ndarray, covariance: str, shrinkage: float) -> GaussianHead:
