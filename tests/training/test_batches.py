@@ -6,7 +6,7 @@ from keras import ops
 
 from deep_prototypes.data.dataset import Split
 from deep_prototypes.runs.study import load_study
-from deep_prototypes.training.batches import augmented, batches, image_size
+from deep_prototypes.training.batches import augmented, batches, image_size, views
 
 TRAIN = Split(np.random.default_rng(0).integers(256, size=(40, 6, 6, 3), dtype=np.uint8), np.arange(40))
 
@@ -43,6 +43,15 @@ def test_each_image_gets_a_shift_of_its_own():
     ]
     assert len(offsets) == 40
     assert len(set(offsets)) > 5
+
+
+def test_views_are_the_image_its_two_shifts_and_their_mirrors():
+    same, back, forward, *mirrors = views(TRAIN.images, flip=True, shift=True)
+    np.testing.assert_array_equal(same, TRAIN.images)
+    np.testing.assert_array_equal(back[:, 1:, 1:], same[:, :-1, :-1])
+    np.testing.assert_array_equal(forward[:, :-1, :-1], same[:, 1:, 1:])
+    np.testing.assert_array_equal(np.flip(mirrors, axis=3), [same, back, forward])
+    assert len(views(TRAIN.images, flip=False)) == 1
 
 
 def test_mixup_mixes_images_and_labels_alike():
