@@ -17,9 +17,10 @@ def observer(images=2000, seed=0):
     return log_probs, rng.multinomial(1, np.exp(log_probs)).argmax(axis=1)
 
 
-def test_averaging_is_of_probabilities():
+def test_averaging_probabilities_and_logits():
     both = readouts.average([np.log([[0.9, 0.1]]), np.log([[0.5, 0.5]]) + 7])
     np.testing.assert_allclose(np.exp(both), [[0.7, 0.3]])
+    np.testing.assert_allclose(np.exp(readouts.average_logits([np.log([[9, 1]]), [[7, 7]]])), [[0.75, 0.25]])
 
 
 @given(LOGITS, st.floats(0.001, 0.999), st.floats(0.1, 100))

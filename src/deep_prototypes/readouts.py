@@ -28,6 +28,11 @@ def average(log_probs: Iterable[np.ndarray]) -> np.ndarray:
     return logsumexp(stack, axis=0) - np.log(len(stack))
 
 
+def average_logits(log_probs: Iterable[np.ndarray]) -> np.ndarray:
+    """The mean of the logits. For Euclidean heads, that is one head on all the members' features."""
+    return scores.log_softmax(np.mean(list(log_probs), axis=0, dtype=np.float64))
+
+
 def with_lapse(log_probs: np.ndarray, lapse: float = LAPSE) -> np.ndarray:
     """An observer who answers at random on this share of trials."""
     if not 0 < lapse < 1:

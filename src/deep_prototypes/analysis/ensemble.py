@@ -1,6 +1,6 @@
 """All of a study's runs as one model of people, and what each of its parts is worth."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import product
 from typing import Any
@@ -12,11 +12,10 @@ from deep_prototypes import readouts, scores
 from deep_prototypes.analysis.intervals import bootstrap_interval
 from deep_prototypes.analysis.results import Results
 from deep_prototypes.data.dataset import Dataset
-from deep_prototypes.readouts import HeavyTails, average, out_of_fold
+from deep_prototypes.readouts import HeavyTails, average, average_logits, out_of_fold
 from deep_prototypes.runs.folder import Run
 
 ENSEMBLE = "ensemble"
-# Chosen before any test image was scored.
 FINAL = "heavy tails"
 ARRAYS = {"val", "test", "val_views", "test_views"}
 LAPSES = (0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1)
@@ -26,15 +25,16 @@ def applies(results: Results) -> bool:
     return bool(results) and all(run.predictions.keys() >= ARRAYS for run in results.runs.values())
 
 
-def _pooled(runs: list[Run], array: str) -> np.ndarray:
-    return average(run.predictions[array] for run in runs)
-
-
 def _read_out(
-    runs: list[Run], data: Dataset, views: bool = True, lapse: float = readouts.LAPSE
+    runs: list[Run],
+    data: Dataset,
+    views: bool = True,
+    lapse: float = readouts.LAPSE,
+    pool: Callable[[Iterable[np.ndarray]], np.ndarray] = average_logits,
 ) -> dict[str, np.ndarray]:
     """Test log-probabilities under each read-out. Only validation labels set their parameters."""
-    val, test = (_pooled(runs, f"{split}_views" if views else split) for split in ("val", "test"))
+    arrays = ("val_views", "test_views") if views else ("val", "test")
+    val, test = (pool(run.predictions[array] for run in runs) for array in arrays)
     tails = HeavyTails.from_labels(val, data.val.labels, lapse)
     calibrated = scores.log_softmax(test, tails.temperature)
     return {
@@ -58,10 +58,16 @@ def _conditions(results: Results, data: Dataset, votes: np.ndarray) -> Iterator[
         each = [_read_out(runs, data, views) for runs in models]
         for readout in each[0]:
             yield name, views, readout, [one[readout] for one in each]
-    tails = out_of_fold(HeavyTails.from_judgments, _pooled(everyone, "test_views"), votes)
+    yield "ensemble of probabilities", True, FINAL, [_read_out(everyone, data, pool=average)[FINAL]]
+    tails = out_of_fold(HeavyTails.from_judgments, _read_out(everyone, data)["raw"], votes)
     yield ENSEMBLE, True, "fitted tails", [tails]
     if all("test_fitted" in run.predictions for run in everyone):
-        yield ENSEMBLE, True, "fitted heads", [_pooled(everyone, "test_fitted")]
+        yield (
+            ENSEMBLE,
+            True,
+            "fitted heads",
+            [average_logits(run.predictions["test_fitted"] for run in everyone)],
+        )
 
 
 def tables(results: Results, data: Dataset, votes: np.ndarray) -> dict[str, pd.DataFrame]:
