@@ -17,6 +17,8 @@ parts:
       - file: evidence/features
       - file: evidence/browser
       - file: evidence/replication
+      - file: evidence/flexibility
+      - file: evidence/humanlike
       - file: evidence/deepncm
       - file: evidence/new-classes
   - caption: Using it

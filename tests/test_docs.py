@@ -2,6 +2,7 @@ import re
 import runpy
 from pathlib import Path
 
+from deep_prototypes.analysis.results import published
 from deep_prototypes.models.heads import HEADS
 from deep_prototypes.runs.study import StudyFile, load_study
 
@@ -16,6 +17,11 @@ def test_the_readme_shows_the_verdicts_of_the_published_runs():
     readme = (ROOT / "README.md").read_text("utf-8")
     assert "| Claim | Verdict | Evidence |" in readme
     assert runpy.run_path(ROOT / "book/readme.py")["updated"](readme) == readme, "run book/readme.py"
+
+
+def test_the_readme_gives_the_published_loss_of_the_ensemble():
+    whole = published("humanlike").table("ablation").query("gap == 0")["human_loss"].item()
+    assert f"loss of {whole:.3f} nats" in (ROOT / "README.md").read_text("utf-8")
 
 
 def test_the_manual_names_every_head_and_key():

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from keras import ops
 
+from deep_prototypes.errors import InputError
 from deep_prototypes.layers import Convolution, FusedBatchNormalization
 from deep_prototypes.models.heads import HEADS
 from deep_prototypes.models.trunks import build_trunk
@@ -140,3 +141,9 @@ def test_precision_is_mixed_only_where_the_hardware_gains(monkeypatch, flags, ba
     monkeypatch.setattr(device, "_cpu_info", lambda: flags)
     monkeypatch.setattr(device, "_gpu", lambda backend: gpu)
     assert device.find_device(backend, "auto").precision == precision
+
+
+def test_the_fast_trunk_takes_its_own_channels_and_no_other_trunk_does(tiny):
+    assert model(tiny, trunk="fast", width=1, fast_filters="4,6,9").trunk.output.shape == (None, 9)
+    with pytest.raises(InputError, match="fast_filters is for the fast trunk"):
+        model(tiny, fast_filters="4,6,9")

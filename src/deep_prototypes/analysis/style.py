@@ -38,7 +38,7 @@ def head_colours(heads: Iterable[str]) -> dict[str, str]:
     """A study's own variants take colours that its other heads leave free."""
     heads = list(heads)
     taken = {HEAD_COLOURS[head] for head in heads if head in HEAD_COLOURS}
-    spare = [colour for colour in (*list(HEAD_COLOURS.values())[7:], *CLASS_COLOURS) if colour not in taken]
+    spare = [colour for colour in (*list(HEAD_COLOURS.values())[8:], *CLASS_COLOURS) if colour not in taken]
     spare = list(dict.fromkeys(spare))
     variants = [head for head in heads if head not in HEAD_COLOURS]
     return {head: HEAD_COLOURS.get(head) or spare[variants.index(head) % len(spare)] for head in heads}

@@ -89,7 +89,7 @@ class Claim(NamedTuple):
 OVERFIT = ("overfit-sgd", "overfit-adam")
 CLAIMS = {
     "Singh": (
-        Claim("Gaussian heads cost no accuracy (under 1 point)", no_cost, "paper", ("laptop",)),
+        Claim("Gaussian heads cost no accuracy (under 1 point)", no_cost, "paper", ("laptop", *OVERFIT)),
         Claim(
             "They fit people better than softmax, Euclidean best",
             fit_people_better,
@@ -97,7 +97,7 @@ CLAIMS = {
             ("laptop", *OVERFIT),
         ),
         Claim("Human loss dips early, then rises, most for softmax", dip_then_rise, "paper", OVERFIT),
-        Claim("Euclidean features separate best under PCA", separates_best, "paper", ("laptop",)),
+        Claim("Euclidean features separate best under PCA", separates_best, "paper", ("laptop", *OVERFIT)),
     ),
     "DeepNCM": (
         Claim("On par with softmax (within 1 point) on CIFAR-10", on_par, "deepncm", ("laptop",)),

@@ -104,6 +104,8 @@ class Recipe(Checked):
     def _consistent(self) -> Self:
         if self.image_scales and self.trunk in ("shallow", "pixels"):
             raise ValueError(f"image_scales needs a trunk that takes any size, which {self.trunk} does not.")
+        if self.trunk != "fast" and self.fast_filters != Recipe.model_fields["fast_filters"].default:
+            raise ValueError(f"fast_filters is for the fast trunk. For {self.trunk}, set width instead.")
         if self.hard_shares and self.mixup:
             raise ValueError(
                 "hard_shares needs each image's own loss, which mixup blends. Unset one of them."
