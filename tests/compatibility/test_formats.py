@@ -51,3 +51,8 @@ def test_a_checkpoint_can_be_continued(kept, capsys):
     assert "resuming after epoch 2" in capsys.readouterr().out
     assert run.history[:2].equals(before)
     assert run.history["train_loss"][2] < before["train_loss"][1]
+
+
+def test_layers_newer_than_the_archives_keep_their_saved_names():
+    layer = keras.saving.get_registered_object("deep_prototypes>Convolution")
+    assert issubclass(layer, keras.layers.Conv2D)

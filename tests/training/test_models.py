@@ -1,3 +1,5 @@
+import os
+
 import keras
 import numpy as np
 import pytest
@@ -58,7 +60,10 @@ def test_fused_batch_normalization_agrees_with_keras(scale):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
-@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="other backends take Keras's own path")
+@pytest.mark.skipif(
+    keras.backend.backend() != "tensorflow" or os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "1",
+    reason="only oneDNN leaves Keras's own path",
+)
 @pytest.mark.parametrize(
     ("side", "size", "stride"), [(3, 3, 1), (7, 3, 1), (8, 3, 2), (7, 3, 2), (8, 1, 2), (5, 2, 1), (12, 3, 1)]
 )

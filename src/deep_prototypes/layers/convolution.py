@@ -1,5 +1,6 @@
 """A convolution whose kernel gradient suits TensorFlow's CPU kernels."""
 
+import os
 from typing import Any
 
 import keras
@@ -61,5 +62,6 @@ class Convolution(keras.layers.Conv2D):
         return (
             plain == ("same", "channels_last", (1, 1), 1)
             and inputs.shape[3] >= FEWEST_CHANNELS
+            and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
             and not tf.config.list_physical_devices("GPU")
         )
