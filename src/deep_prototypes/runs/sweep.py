@@ -49,12 +49,7 @@ def worker_environments(jobs: int) -> list[dict[str, str]]:
     if jobs == 1:
         return [{}]
     gpus, threads = _gpus(), str(max(1, (os.cpu_count() or 1) // jobs))
-    shared = {
-        "TF_NUM_INTRAOP_THREADS": threads,
-        "TF_NUM_INTEROP_THREADS": "1",
-        "OMP_NUM_THREADS": threads,
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-    }
+    shared = {"TF_NUM_INTRAOP_THREADS": threads, "TF_NUM_INTEROP_THREADS": "1", "OMP_NUM_THREADS": threads}
     return [shared | ({"CUDA_VISIBLE_DEVICES": gpus[job % len(gpus)]} if gpus else {}) for job in range(jobs)]
 
 

@@ -24,10 +24,6 @@ class BatchLosses(keras.metrics.Metric):
         return ops.mean(self.values)
 
 
-def last_losses(model: keras.Model) -> np.ndarray:
-    return next(variable for variable in model.metrics_variables if variable.name == "batch_losses").numpy()
-
-
 def choose(losses: np.ndarray, config: RunConfig, epoch: int) -> np.ndarray:
     """An epoch's images in order, drawn without replacement in proportion to their losses. NaN is unseen."""
     rng = np.random.default_rng([config.seed, epoch, 2])

@@ -10,7 +10,6 @@ import numpy as np
 from deep_prototypes.data.dataset import Dataset, Split
 from deep_prototypes.errors import RunError
 from deep_prototypes.layers import ClassMeanHead
-from deep_prototypes.models.classifier import Classifier
 from deep_prototypes.progress import Progress
 from deep_prototypes.runs.checkpoint import Checkpoint
 from deep_prototypes.runs.config import RunConfig
@@ -18,6 +17,7 @@ from deep_prototypes.training import hard_images
 from deep_prototypes.training.batches import batches, count_steps, image_size
 from deep_prototypes.training.evaluation import Row, evaluate, relative_mean_distance
 from deep_prototypes.training.model import Predictor
+from deep_prototypes.training.steps import Step, Stepper, stepper
 
 SHOWN = ("train_loss", "val_accuracy", "test_accuracy", "human_loss")
 # Enough to fix a true mean far more closely than a running mean does.
@@ -47,20 +47,16 @@ def _check_means(predictor: Predictor, sample: Split, size: tuple[int, ...], cor
 
 
 def _train_epoch(
-    model: Classifier, data: Dataset, config: RunConfig, state: Checkpoint, epoch: int
-) -> Iterator[Row]:
-    """Yields each batch's loss and accuracy."""
+    take_steps: Stepper, data: Dataset, config: RunConfig, state: Checkpoint, epoch: int
+) -> Iterator[Step]:
     order, size = None, config.batch_size
     if config.hard_shares:
         losses = state.arrays.setdefault("losses", np.full(len(data.train.labels), np.nan))
         order = hard_images.choose(losses, config, epoch)
-    model.start_epoch()
-    for step, batch in enumerate(batches(data.train, len(data.classes), config, epoch, order)):
-        yield model.train_on_batch(*batch, return_dict=True)
-        if order is not None:
-            hard_images.remember(
-                losses, order[step * size : (step + 1) * size], hard_images.last_losses(model)
-            )
+    for index, step in enumerate(take_steps(batches(data.train, len(data.classes), config, epoch, order))):
+        if order is not None and step.image_losses is not None:
+            hard_images.remember(losses, order[index * size : (index + 1) * size], step.image_losses)
+        yield step
 
 
 def fit(
@@ -76,13 +72,14 @@ def fit(
 
     has_running_means = isinstance(model.head, ClassMeanHead)
     sample = data.train.divide(TRUE_MEAN_IMAGES * len(data.classes))[0] if has_running_means else None
-    first = len(state.history) + 1
+    first, take_steps = len(state.history) + 1, stepper(model)
     progress = Progress(label, count_steps(config, len(data.train.labels), first))
     for epoch in range(first, config.epochs + 1):
-        where, started, logs = f"epoch {epoch}/{config.epochs}", time.perf_counter(), []
-        for log in _train_epoch(model, data, config, state, epoch):
-            logs.append(log)
-            _require_finite(log["loss"], epoch)
+        where, started, steps = f"epoch {epoch}/{config.epochs}", time.perf_counter(), []
+        model.start_epoch()
+        for step in _train_epoch(take_steps, data, config, state, epoch):
+            steps.append(step)
+            _require_finite(step.loss, epoch)
             progress.advance(where)
         trained = time.perf_counter()
 
@@ -92,7 +89,8 @@ def fit(
         _require_finite(row["val_loss"], epoch)
         row = {
             "epoch": epoch,
-            **{f"train_{key}": float(np.mean([log[key] for log in logs])) for key in ("loss", "accuracy")},
+            "train_loss": float(np.mean([step.loss for step in steps])),
+            "train_accuracy": float(np.mean([step.accuracy for step in steps])),
             **row,
             **drift,
             "seconds": trained - started,

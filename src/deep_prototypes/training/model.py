@@ -61,7 +61,8 @@ def build_model(config: RunConfig, data: Dataset, device: Device) -> Classifier:
         for weight in model.trainable_weights:
             weight.regularizer = keras.regularizers.L2(config.weight_decay / 2)
     images = len(data.train.labels)
-    kept_losses = [BatchLosses(min(images, config.batch_size))] if config.hard_shares else []
+    batch_size = min(images, config.batch_size)
+    kept_losses = [BatchLosses(batch_size)] if config.hard_shares else []
     # XLA slows TensorFlow's CPU convolutions, and JAX has no other way to run.
     trunk.jit_compile = jit = device.is_gpu or keras.backend.backend() == "jax"
     model.compile(
@@ -71,6 +72,8 @@ def build_model(config: RunConfig, data: Dataset, device: Device) -> Classifier:
         jit_compile=jit,
     )
     model.optimizer.build(model.trainable_weights)
+    # Keras makes the metrics' variables on first use, which must not be inside a compiled step.
+    model.compute_metrics(None, *np.ones((2, batch_size, len(data.classes)), "float32"))
     return model
 
 
