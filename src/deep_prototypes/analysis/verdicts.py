@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from deep_prototypes.analysis.intervals import Interval, t_interval
-from deep_prototypes.analysis.prose import span
+from deep_prototypes.analysis.prose import counted, span
 from deep_prototypes.analysis.results import Results, published
 from deep_prototypes.models.heads import NCM, SINGH
 from deep_prototypes.runs.study import load_study
@@ -116,6 +116,15 @@ def is_complete(study: str) -> bool:
         (run := runs.get((config.head, config.seed))) and run.config.epochs >= config.epochs
         for config in load_study(study).configs()
     )
+
+
+def title(study: str) -> str:
+    """A study's name, with how much of it there is if that is not all."""
+    if is_complete(study):
+        return study
+    results = published(study)
+    epochs = counted(results.records["config.epochs"], "epoch")
+    return f"{study} (only {epochs}, {counted((len(results.seeds(head)) for head in results.heads), 'seed')})"
 
 
 def _row(paper: str, claim: Claim) -> dict[str, str]:
