@@ -28,6 +28,8 @@ def test_a_prefix_gives_no_verdict(paper, monkeypatch):
     monkeypatch.setattr(verdicts, "load_study", load_study)
     assert outcomes() == UNTESTED
     assert verdicts.title("paper") == "paper (only 30 epochs, 3 seeds)"
+    evidence = verdicts.verdicts("Singh")["Evidence"]
+    assert evidence.str.startswith("Not shown in paper (only 30 epochs, 3 seeds): ").all()
 
 
 def test_a_missing_run_gives_no_verdict(paper):

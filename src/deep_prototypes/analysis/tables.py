@@ -76,19 +76,27 @@ def means(results: Results, columns: Sequence[str], rule: Rule = "validation") -
     return pd.DataFrame(rows).T
 
 
-def differences(results: Results, columns: Sequence[str], rule: Rule = "validation") -> pd.DataFrame:
-    """A row for each head: its difference from the baseline, paired by seed."""
+def paired_table(
+    values: pd.DataFrame, heads: Sequence[str], columns: Sequence[str], judge: str | None = "people"
+) -> pd.DataFrame:
+    """From `values` for each head and seed: the other heads' differences from the first, paired by seed."""
+    baseline, *others = heads
     rows = {
-        f"{head} \N{MINUS SIGN} {results.baseline}": {
-            label(column, results.judge, difference=True): shown(
-                results.paired(head, column, rule=rule), column, "+"
+        f"{head} \N{MINUS SIGN} {baseline}": {
+            label(column, judge, difference=True): shown(
+                t_interval((values[column][head] - values[column][baseline]).dropna()), column, "+"
             )
             for column in columns
         }
-        for head in results.heads
-        if head != results.baseline
+        for head in others
     }
     return pd.DataFrame(rows).T
+
+
+def differences(results: Results, columns: Sequence[str], rule: Rule = "validation") -> pd.DataFrame:
+    """A row for each head: its difference from the baseline, paired by seed."""
+    heads = list(dict.fromkeys([results.baseline, *results.heads]))
+    return paired_table(results.scores(rule), heads, columns, results.judge)
 
 
 def beside(ours: pd.DataFrame, reported: pd.DataFrame, source: str) -> pd.DataFrame:

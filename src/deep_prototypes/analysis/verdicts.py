@@ -131,13 +131,17 @@ def _row(paper: str, claim: Claim) -> dict[str, str]:
     heads = SINGH if paper == "Singh" else ("softmax", *NCM)
     complete, evidence = is_complete(claim.full_scale), []
     verdict = "Not yet tested at full scale"
-    for study in (claim.full_scale,) if complete else claim.reduced:
+    for study in (claim.full_scale, *(() if complete else claim.reduced)):
         results = published(study, heads)
         if len(results.heads) == len(heads):
             finding = claim.test(results)
-            seeds = min(len(results.seeds(head)) for head in heads)
             outcome = "Holds" if finding.holds else "Holds in part" if finding.in_part else "Not shown"
-            evidence.append(f"{outcome} in {study}{' (one seed)' * (seeds == 1)}: {finding.evidence}.")
+            where = title(study)
+            if not is_complete(study):
+                outcome = "Suggested" if finding.holds else "Not shown"
+            elif min(len(results.seeds(head)) for head in heads) == 1:
+                where += " (one seed)"
+            evidence.append(f"{outcome} in {where}: {finding.evidence}.")
             if complete:
                 verdict = "Reproduced" if finding.holds else "Not reproduced"
     return {
