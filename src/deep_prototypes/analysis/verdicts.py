@@ -41,10 +41,11 @@ def fit_people_better(results: Results) -> Finding:
     gains = {head: results.paired("softmax", "human_loss", baseline=head) for head in SINGH[1:]}
     best = max(gains, key=lambda head: gains[head].mean)
     holds = best == "euclidean" and all(_above(gain, 0) for gain in gains.values())
-    return Finding(
-        holds,
-        f"euclidean's human loss is {results.paired('euclidean', 'human_loss'):+.3f} nats from softmax's",
+    evidence = (
+        f"euclidean's human loss is {results.paired('euclidean', 'human_loss'):+.3f} nats from softmax's"
     )
+    beaten = best != "euclidean" and gains["euclidean"].mean > 0
+    return Finding(holds, evidence + f", but {best}'s is lower still" * beaten)
 
 
 def dip_then_rise(results: Results) -> Finding:
