@@ -26,6 +26,11 @@ TRUNK_NAMES = {
 DATA_NAMES = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100", "dots": "dot-pattern"}
 
 
+def paired_by_seed(values: pd.Series, head: str, baseline: str) -> Interval:
+    """`values` has one for each head and seed."""
+    return t_interval((values[head] - values[baseline]).dropna())
+
+
 class Results:
     """The finished runs in `<root>/<study>`, or those of some of its heads."""
 
@@ -106,8 +111,7 @@ class Results:
         self, head: str, column: str, baseline: str | None = None, rule: Rule = "validation"
     ) -> Interval:
         """`head` minus `baseline`, over the seeds that both have."""
-        values = self.scores(rule)[column]
-        return t_interval((values[head] - values[baseline or self.baseline]).dropna())
+        return paired_by_seed(self.scores(rule)[column], head, baseline or self.baseline)
 
     def dips(self, column: str) -> pd.DataFrame:
         """For each head and seed: the `lowest` value, its `lowest_epoch`, and the `rise` to the last."""

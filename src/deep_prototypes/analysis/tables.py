@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from deep_prototypes.analysis.intervals import Interval, t_interval
-from deep_prototypes.analysis.results import Results, Rule
+from deep_prototypes.analysis.results import Results, Rule, paired_by_seed
 
 LABELS = {
     "epoch": "Epoch",
@@ -84,7 +84,7 @@ def paired_table(
     rows = {
         f"{head} \N{MINUS SIGN} {baseline}": {
             label(column, judge, difference=True): shown(
-                t_interval((values[column][head] - values[column][baseline]).dropna()), column, "+"
+                paired_by_seed(values[column], head, baseline), column, "+"
             )
             for column in columns
         }
