@@ -137,3 +137,14 @@ def test_exact_means_are_those_of_the_documented_sample(tiny, tmp_path, monkeypa
     true = gaussians.class_means(np.asarray(saved.trunk(1.0 * sample.images)), sample.labels)
     np.testing.assert_allclose(saved.head.means.numpy(), true, atol=1e-4)
     assert run.history["mean_drift"][0] > 1e-4
+
+
+@pytest.mark.parametrize(("momentum", "kept"), [(None, 0.9), (0.997, 0.997), (0, 0)])
+def test_norm_momentum_is_the_share_of_the_running_mean_that_a_batch_keeps(momentum, kept):
+    trunk = build_trunk(Recipe(trunk="shallow", norm_momentum=momentum), IMAGES)
+    norms = [layer for layer in trunk.layers if isinstance(layer, keras.layers.BatchNormalization)]
+    inputs = keras.Model(trunk.input, [norm.input for norm in norms])(IMAGES, training=True)
+    assert len(norms) == 3
+    for norm, seen in zip(norms[:2], inputs, strict=False):
+        batch_mean = ops.convert_to_numpy(seen).mean(axis=(0, 1, 2))
+        np.testing.assert_allclose(norm.moving_mean.numpy(), (1 - kept) * batch_mean, atol=1e-5)

@@ -74,6 +74,7 @@ class Recipe(Checked):
     width: Annotated[float, Field(gt=0, le=16)] = 1.0
     fast_filters: Filters = FAST_FILTERS
     dropout: Fraction = 0.0
+    norm_momentum: OrNone[Fraction] = None
     feature_scale: Positive = 1.0
     learned_metric: bool = False
     unit_features: bool = False

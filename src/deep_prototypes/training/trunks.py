@@ -132,6 +132,13 @@ def _own(x: Tensor, images: np.ndarray, recipe: Recipe, make: Callable[..., kera
     return _dropped(features, recipe.dropout)
 
 
+def _set_norm_momentum(layer: keras.Layer, momentum: float) -> None:
+    if isinstance(layer, layers.BatchNormalization):
+        layer.momentum = momentum
+    for inner in getattr(layer, "layers", ()):
+        _set_norm_momentum(inner, momentum)
+
+
 _BUILT_IN = {name: globals()[name] for name in TRUNKS}
 
 
@@ -155,4 +162,7 @@ def build_trunk(
     x = layers.Rescaling(recipe.feature_scale, dtype="float32")(x)
     if recipe.learned_metric:
         x = layers.Dense(x.shape[-1], use_bias=False, kernel_initializer="identity", dtype="float32")(x)
-    return keras.Model(inputs, x, name="trunk" if own else recipe.trunk)
+    trunk = keras.Model(inputs, x, name="trunk" if own else recipe.trunk)
+    if recipe.norm_momentum is not None:
+        _set_norm_momentum(trunk, recipe.norm_momentum)
+    return trunk
