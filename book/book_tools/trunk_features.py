@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deep_prototypes.analysis import publish
 from deep_prototypes.analysis.results import published_folder
 from deep_prototypes.data import catalog
 from deep_prototypes.experiments.pretrained import PretrainedTrunk
-from deep_prototypes.runs.files import read_arrays, write_arrays, write_bytes
+from deep_prototypes.runs.files import read_arrays, write_arrays
 from deep_prototypes.runs.study import load_study
 from deep_prototypes.training.run import train
 
@@ -41,5 +42,4 @@ def own_model(head: str, out: Path) -> Any:
 
 
 def write_table(folder: str, name: str, rows: Iterable[dict[str, Any]]) -> None:
-    text = pd.DataFrame(rows).to_csv(index=False, float_format="%.6g", lineterminator="\n")
-    write_bytes(published_folder() / folder / f"{name}.csv", text.encode())
+    publish.write_table(published_folder() / folder, name, pd.DataFrame(rows))

@@ -74,8 +74,9 @@ def curves(results: Results, columns: Sequence[str], floor: bool = True, **share
 
 
 def interval_rows(ax: Axes, intervals: dict[str, Interval], colours: dict[str, str]) -> None:
-    """A point and a bar for each head, from the top down."""
-    for row, (head, (mean, low, high)) in enumerate(intervals.items()):
+    """A point and a bar for each label, from the top down. A label's first word is its head."""
+    for row, (text, (mean, low, high)) in enumerate(intervals.items()):
+        head = text.split()[0]
         ax.plot([low, high], [row, row], color=colours[head], linewidth=2)
         ax.plot(mean, row, head_marker(head), color=colours[head], markersize=7)
     ax.set_yticks(range(len(intervals)), list(intervals))

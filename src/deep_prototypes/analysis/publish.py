@@ -81,13 +81,17 @@ def _earlier_errors(results: Results, replaced: Collection[Key]) -> pd.DataFrame
     ]
 
 
+def write_table(folder: Path, name: str, table: pd.DataFrame) -> None:
+    text = table.to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    write_bytes(folder / f"{name}.csv", text.encode())
+
+
 def _write_tables(results: Results, data: Dataset, votes: np.ndarray, replaced: Collection[Key]) -> None:
     made = tables(results, data, votes)
     if (results.folder / "image_errors.csv").exists():
         made["image_errors"] = pd.concat([_earlier_errors(results, replaced), made.get("image_errors")])
     for name, table in made.items():
-        text = table.to_csv(index=False, float_format="%.6g", lineterminator="\n")
-        write_bytes(results.folder / f"{name}.csv", text.encode())
+        write_table(results.folder, name, table)
     if ensemble.applies(results):
         with replacing(results.folder / "ensemble.npy") as partial:
             np.save(partial, ensemble.predictions(results, data).astype(np.float16))
