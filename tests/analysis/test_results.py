@@ -129,3 +129,13 @@ def test_variants_keep_their_names_in_tables(folder, names):
 def test_the_ideal_observer_is_never_called_human():
     demo = published("demo")
     assert "uman" not in tables.means(demo, tables.headline_columns(demo)).to_html()
+
+
+def test_heads_of_two_studies_pair_as_those_of_one_if_their_recipes_agree(folder, tmp_path):
+    expected = Results(folder).paired("scaled", "human_loss")
+    shutil.move(folder / "scaled", tmp_path / "other" / "scaled")
+    assert (Results(folder) | Results(tmp_path / "other")).paired("scaled", "human_loss") == expected
+
+    rewrite(tmp_path / "other", "scaled/*", learning_rate=0.5)
+    with pytest.raises(InputError, match="learning_rate"):
+        (Results(folder) | Results(tmp_path / "other")).paired("scaled", "human_loss")

@@ -90,6 +90,13 @@ class Results:
     def __bool__(self) -> bool:
         return bool(self.runs)
 
+    def __or__(self, other: "Results") -> "Results":
+        """These runs, and those of another study with other heads. `pair` still checks their recipes."""
+        both = copy(self)
+        both.runs, both.sources = self.runs | other.runs, self.sources | other.sources
+        both._histories = {}
+        return both._with(self._records | other._records)
+
     @property
     def heads(self) -> list[str]:
         return list(dict.fromkeys(head for head, _ in self.runs))
