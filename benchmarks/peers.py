@@ -1,6 +1,6 @@
 """The other side of the training benchmarks, one measurement to a process. Prints JSON.
 
-python benchmarks/peers.py airbench SEED | allcnn-torch | allcnn-keras | allcnn-ours
+python benchmarks/peers.py airbench SEED [EPOCHS] | allcnn-torch | allcnn-keras | allcnn-ours
 """
 
 import json
@@ -12,15 +12,16 @@ from collections.abc import Callable
 import numpy as np
 
 from deep_prototypes.data import catalog
+from deep_prototypes.data.dataset import Split
 from deep_prototypes.training.device import prepare_process, tune_allocator
 
 # About what 88.9% takes. Running it for longer would flatter us.
-AIRBENCH_EPOCHS = 1.75
+AIRBENCH_EPOCHS = 1.85
 ALLCNN_LAYERS = ((96, 1), (96, 1), (96, 2), (192, 1), (192, 1), (192, 2), (192, 1), (192, 1))
 ALLCNN_BATCH, ALLCNN_STEPS = 128, 20
 
 
-def airbench(seed: str) -> dict[str, float]:
+def airbench(seed: str, epochs: str | float = AIRBENCH_EPOCHS) -> dict[str, float]:
     """The network of Jordan's airbench in PyTorch: bfloat16, channels last, Muon, label smoothing."""
     prepare_process()
     import torch
@@ -64,7 +65,7 @@ def airbench(seed: str) -> dict[str, float]:
 
     size, started = 250, time.perf_counter()
     per_epoch, flipped = len(labels) // size, torch.rand(len(labels)) < 0.5
-    steps = math.ceil(AIRBENCH_EPOCHS * per_epoch)
+    steps = math.ceil(float(epochs) * per_epoch)
     for step in range(steps):
         if step % per_epoch == 0:
             order, flipped = torch.randperm(len(labels)).view(per_epoch, size), ~flipped
@@ -85,10 +86,13 @@ def airbench(seed: str) -> dict[str, float]:
         head.zero_grad()
     seconds = time.perf_counter() - started
 
+    @torch.no_grad()
+    def accuracy(split: Split) -> float:
+        answers = torch.cat([logits(batch).argmax(1) for batch in tensor(split.images).split(size)])
+        return float((answers.numpy() == split.labels).mean())
+
     trunk.eval()
-    with torch.no_grad():
-        answers = torch.cat([logits(batch).argmax(1) for batch in tensor(data.test.images).split(size)])
-    return {"seconds": seconds, "accuracy": float((answers.numpy() == data.test.labels).mean())}
+    return {"seconds": seconds, "val_accuracy": accuracy(data.val), "test_accuracy": accuracy(data.test)}
 
 
 def images_per_second(epoch: Callable[[int], object]) -> dict[str, float]:

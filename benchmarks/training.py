@@ -38,7 +38,7 @@ def main(out: Path) -> None:
     print("| Work | Ours | Peer | Speed-up |\n| --- | --- | --- | --- |")
     print(
         f"| Training to 88.9% | {seconds:.0f} s ({ours['test_accuracy'].mean():.2%}) "
-        f"| {them['seconds']:.0f} s ({them['accuracy']:.2%}), airbench's network in PyTorch "
+        f"| {them['seconds']:.0f} s ({them['test_accuracy']:.2%}), airbench's network in PyTorch "
         f"| {them['seconds'] / seconds:.2f} |",
         flush=True,
     )
