@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
+from deep_prototypes.collector import tune_collector
 from deep_prototypes.training.device import prepare_process, tune_allocator
 
 # The tests' arrays are too small to gain from threads, and `make test` has a process on each core.
@@ -19,8 +20,11 @@ for variable in (
     "TF_NUM_INTEROP_THREADS",
 ):
     os.environ.setdefault(variable, "1")
+# Nor do they repay the time that XLA spends optimising.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 prepare_process()
 tune_allocator()
+tune_collector()
 threadpool_limits(1)
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

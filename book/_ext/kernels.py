@@ -15,6 +15,8 @@ from sphinx import builders
 from sphinx.application import Sphinx
 from sphinx.util import logging
 
+from deep_prototypes.collector import tune_collector
+
 # Sphinx forks its workers, which is safe on Linux only. A page that loads Keras takes about 1 GB.
 WORKERS = min(len(os.sched_getaffinity(0)), 4) if sys.platform == "linux" else 1
 # These keep nothing while pages are read, but do not tell Sphinx so.
@@ -107,6 +109,7 @@ def write_in_series(app: Sphinx, *_: object) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    tune_collector()
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     inline.ModifiedNotebookClient = Client

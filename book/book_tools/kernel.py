@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 
 from book_tools import legibility, phone
 from book_tools.interactive import encoded
+from deep_prototypes.collector import tune_collector
 
 MARGIN = 12  # pixels
 
@@ -47,7 +48,8 @@ def figure_output(figure: Figure) -> tuple[str, dict[str, Any]]:
 
 @cache
 def first_settings() -> mpl.RcParams:
-    """Set up Matplotlib, once."""
+    """Set up the process and Matplotlib, once."""
+    tune_collector()
     shell = get_ipython()
     shell.run_line_magic("matplotlib", "inline")
     shell.display_formatter.formatters["image/png"].for_type(Figure, figure_output)

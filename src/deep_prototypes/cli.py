@@ -10,6 +10,7 @@ try:
 except ModuleNotFoundError:
     sys.exit('The commands need the `study` extra. In the checkout, run: pip install ".[study]"')
 
+from deep_prototypes.collector import tune_collector
 from deep_prototypes.errors import InputError, RunError
 from deep_prototypes.experiments.compare_command import compare
 from deep_prototypes.experiments.score_command import score
@@ -171,6 +172,7 @@ app.command()(compare)
 
 
 def main() -> None:
+    tune_collector()
     try:
         app()
     except (InputError, RunError, OSError) as error:

@@ -7,6 +7,7 @@ import nbformat
 import numpy as np
 import pytest
 
+from deep_prototypes.collector import OBJECTS_BETWEEN_COLLECTIONS
 from deep_prototypes.errors import RunError
 from deep_prototypes.runs import checkpoint
 from deep_prototypes.runs.folder import Run, finished_runs
@@ -117,6 +118,17 @@ def test_a_run_in_a_warm_kernel_is_the_run_that_a_new_process_gives(tiny, tmp_pa
     warm, direct = Run(tmp_path / "warm/tiny/euclidean/seed-1"), train(study, "euclidean", 1, tmp_path)
     np.testing.assert_equal(warm.predictions, direct.predictions)
     assert figures_in(warm.path / "train.ipynb") == 0
+
+
+def test_our_kernels_collect_garbage_seldom(tmp_path, monkeypatch):
+    cell = nbformat.v4.new_code_cell("import gc; gc.get_threshold()[0]")
+    metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=metadata), tmp_path / "ask.ipynb")
+    monkeypatch.setattr(notebooks, "FOLDER", tmp_path)
+    with notebooks.Kernel() as kernel:
+        kernel.execute("ask", tmp_path / "answer.ipynb", {})
+    [output] = nbformat.read(tmp_path / "answer.ipynb", 4).cells[-1].outputs
+    assert int(output.data["text/plain"]) == OBJECTS_BETWEEN_COLLECTIONS
 
 
 def test_papermill_as_typed(tmp_path):

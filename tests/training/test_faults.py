@@ -20,7 +20,7 @@ from deep_prototypes.runs.study import load_study
 from deep_prototypes.training.run import train
 
 HEAD = "euclidean"
-EPOCHS = 30
+EPOCHS = 6
 
 
 @pytest.fixture(scope="module")
@@ -52,12 +52,13 @@ def contents(run):
     return {path.name: path.read_bytes() for path in run.path.iterdir() if path.name != ".lock"}
 
 
-def test_killed_at_random_moments_and_while_writing(tiny, unbroken, tmp_path):
+def test_killed_at_random_moments_and_while_writing(tiny, tmp_path):
+    epochs = 30  # too many to finish before a kill lands
     run, rng = Run(tmp_path / "tiny" / HEAD / "seed-0"), random.Random(0)
     command = [sys.executable, "-m", "deep_prototypes", "train", tiny, "--head", HEAD, "--seed", "0"]
     for writing in (None, ".partial-checkpoint*", ".partial-model*"):
         with subprocess.Popen(
-            [*command, "--out", tmp_path, "--set", f"epochs={EPOCHS}"], stdout=subprocess.PIPE
+            [*command, "--out", tmp_path, "--set", f"epochs={epochs}"], stdout=subprocess.PIPE
         ) as job:
             next(line for line in job.stdout if b": epoch " in line)
             time.sleep(0 if writing else rng.uniform(0, 0.05))
@@ -65,7 +66,7 @@ def test_killed_at_random_moments_and_while_writing(tiny, unbroken, tmp_path):
                 pass
             job.kill()
         assert not run.finished
-    assert_same(attempt(tiny, tmp_path), unbroken)
+    assert_same(*(attempt(tiny, out, epochs=epochs) for out in (tmp_path, tmp_path / "unbroken")))
     assert not any(run.path.glob(".partial*"))
 
 

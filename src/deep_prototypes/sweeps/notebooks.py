@@ -17,6 +17,8 @@ FOLDER = PACKAGE / "notebooks" if (PACKAGE / "notebooks").is_dir() else PACKAGE.
 KERNEL_SECONDS = 300
 # An older ipykernel, such as Colab's, warns of frozen modules at each start.
 QUIET_DEBUGGER = {"PYDEVD_DISABLE_FILE_VALIDATION": "1"}
+# It binds no name, which the notebook would take for a parameter.
+TUNE = "__import__('deep_prototypes.collector').collector.tune_collector()"
 # Freezing spares later collections the million objects that the imports left.
 FORGET = """
 get_ipython().reset()
@@ -40,6 +42,7 @@ def _kernel_manager(env: Mapping[str, str]) -> Any:
         def kernel_spec(self) -> KernelSpec:
             # A file in the working folder, which may be someone else's, must not stand in for a library.
             arguments = ["--log-level=ERROR", "--InteractiveShellApp.ignore_cwd=True"]
+            arguments.append(f"--InteractiveShellApp.exec_lines={TUNE}")
             launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
             return KernelSpec(argv=[*launch, *arguments], env=dict(env))
 
