@@ -143,9 +143,12 @@ def allcnn_keras() -> dict[str, float]:
     model.add(layers.Dense(10))
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     model.compile(keras.optimizers.SGD(0.01, 0.9, nesterov=True), loss)
-    return images_per_second(
-        lambda steps: model.fit(*train.take(slice(steps * ALLCNN_BATCH)), ALLCNN_BATCH, verbose=0)
-    )
+
+    def epoch(steps: int) -> None:
+        part = train.take(slice(steps * ALLCNN_BATCH))
+        model.fit(part.images, part.labels, batch_size=ALLCNN_BATCH, verbose=0)
+
+    return images_per_second(epoch)
 
 
 def allcnn_ours() -> dict[str, float]:
