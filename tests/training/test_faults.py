@@ -87,10 +87,11 @@ def test_truncated_checkpoints_cost_only_time(tiny, unbroken, run, tmp_path, cap
     assert said in capsys.readouterr().out
 
 
+# The three epochs that `run` lacks write two files each. The outputs follow, and run.json is the fifth.
 @pytest.mark.parametrize(
-    "writes_that_fit", [0, EPOCHS - 2, EPOCHS + 1], ids=["checkpoint", "outputs", "run.json"]
+    ("writes_that_fit", "file"), [(0, "epoch-"), (1, "checkpoint-"), (7, "predictions.npz"), (10, "run.json")]
 )
-def test_a_full_disk(tiny, unbroken, run, tmp_path, monkeypatch, writes_that_fit):
+def test_a_full_disk(tiny, unbroken, run, tmp_path, monkeypatch, writes_that_fit, file):
     room = iter(range(writes_that_fit))
 
     def fsync(_):
@@ -99,7 +100,7 @@ def test_a_full_disk(tiny, unbroken, run, tmp_path, monkeypatch, writes_that_fit
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
-        with pytest.raises(RunError, match=r"No space left.*run the same command again"):
+        with pytest.raises(RunError, match=rf"{file}.*No space left.*run the same command again"):
             attempt(tiny, tmp_path)
     assert not run.finished or len(run.history) == run.config.epochs == 3
     assert_same(attempt(tiny, tmp_path), unbroken)
