@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from book_tools import rocks
+from book_tools.held_out import held_out_log_probs
 from book_tools.trunk_features import PRESETS, cifar_features, own_model, write_table
 from deep_prototypes import gaussians, scores
 from deep_prototypes.analysis import likeness
@@ -20,7 +21,6 @@ from deep_prototypes.data import catalog
 from deep_prototypes.data.dataset import Dataset
 from deep_prototypes.data.images import read_image
 from deep_prototypes.experiments.pretrained import PretrainedTrunk
-from deep_prototypes.theories.held_out import held_out_log_probs
 
 OURS, SCALED = "Ours", "Scaled dimensions"
 READOUTS = ("linear", "prototype", "exemplar")

@@ -121,12 +121,13 @@ def predict(
     ] = False,
 ) -> None:
     """Apply a finished run to a folder of images."""
+    from deep_prototypes.runs.files import write_csv
     from deep_prototypes.training.device import tune_allocator
-    from deep_prototypes.training.predict import predict, write_predictions
+    from deep_prototypes.training.predict import predict
 
     tune_allocator()
     predictions = predict(run, images, trust_code)
-    write_predictions(predictions, out)
+    write_csv(out, predictions.reset_index(allow_duplicates=True), "%.8g")
     print(f"Wrote {out}: {len(predictions):,} images, {len(predictions.columns)} classes")
 
 

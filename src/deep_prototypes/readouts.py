@@ -20,7 +20,7 @@ DEGREES_RANGE = (0.01, 1e6)
 FOLDS = 5
 INVERSE_PENALTIES = (0.1, 1.0, 10.0)
 
-Fit = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
+ReadoutFitter = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
 
 
 def average(log_probs: Iterable[np.ndarray]) -> np.ndarray:
@@ -90,7 +90,7 @@ def _folds(rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     return KFold(min(FOLDS, len(rows)), shuffle=True, random_state=0).split(rows)
 
 
-def out_of_fold(fit: Fit, inputs: np.ndarray, judgments: np.ndarray) -> np.ndarray:
+def out_of_fold(fit: ReadoutFitter, inputs: np.ndarray, judgments: np.ndarray) -> np.ndarray:
     """Each image's log-probabilities from a fit that saw none of that image's judgments."""
     predicted = np.empty(judgments.shape)
     for kept, held_out in _folds(inputs):

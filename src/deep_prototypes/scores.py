@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from deep_prototypes.gaussians import class_means
 
+NO_CLASS = -1  # the label of an image that has none
 KERAS_EPSILON = 1e-7
 TEMPERATURE_RANGE = (0.01, 100.0)
 
@@ -57,6 +58,18 @@ def second_choice_agreement(log_probs: np.ndarray, judgments: np.ndarray) -> np.
     unique = (ranked[:, 0] > ranked[:, 1]) & (ranked[:, 1] > ranked[:, 2])
     same = np.argsort(-log_probs, axis=-1)[:, 1] == np.argsort(judgments, axis=-1)[:, -2]
     return np.where(unique, same, np.nan)
+
+
+def kappa(covariance: ArrayLike, one: ArrayLike, other: ArrayLike) -> np.ndarray:
+    """Cohen's kappa of two observers' being right, from its covariance and their accuracies."""
+    by_chance = np.add(one, other) - 2 * np.multiply(one, other)  # how often just one would be right
+    return np.multiply(2, covariance) / np.where(by_chance > 0, by_chance, np.nan)
+
+
+def highest_correlation(between_halves: ArrayLike) -> float:
+    """What the truth would reach with all the votes, from two halves' correlations, by Spearman and Brown."""
+    r = np.maximum(np.mean(np.asarray(between_halves)), 0)
+    return float(np.sqrt(2 * r / (1 + r)))
 
 
 def fit_temperature(logits: ArrayLike, targets: np.ndarray) -> float:

@@ -15,7 +15,8 @@ def listed(items: Iterable[object]) -> str:
     return f"{', '.join(most)} and {last}" if most else last
 
 
-def counted(numbers: Iterable[int], noun: str) -> str:
-    """`1 seed`, `5 seeds`, `3 to 5 seeds`."""
-    numbers = list(numbers)
-    return f"{span(numbers, ',')} {noun}{'s' * (max(numbers) != 1)}"
+def quantity(counts: int | Iterable[int], noun: str) -> str:
+    """`1 seed`, `5 classes`, `3 to 5 seeds`."""
+    counts = list(counts) if isinstance(counts, Iterable) else [counts]
+    plural = noun + ("es" if noun.endswith("s") else "s")
+    return f"{span(counts, ',')} {noun if max(counts) == 1 else plural}"

@@ -9,9 +9,9 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 from sklearn.linear_model import LogisticRegression
 
+from book_tools.held_out import held_out_log_probs
 from deep_prototypes import gaussians, scores
 from deep_prototypes.theories import predictors
-from deep_prototypes.theories.held_out import held_out_log_probs
 from deep_prototypes.theories.observations import assign_folds
 from deep_prototypes.theories.predictors import (
     PENALTIES,

@@ -4,8 +4,6 @@ Each stands beside what the true label alone achieves, and beside the best that 
 error consistency, that people do.
 """
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -76,7 +74,7 @@ def _are_counts(judgments: np.ndarray) -> bool:
 
 
 def typicality_ceiling(judgments: np.ndarray, labels: np.ndarray) -> float:
-    """The root of the entropies' split-half reliability, by Spearman and Brown. NaN without counts."""
+    """The typicality that each image's true entropy would have. NaN without counts."""
     if not _are_counts(judgments):
         return np.nan
     votes, correlations = judgments.astype(int), []
@@ -86,21 +84,14 @@ def typicality_ceiling(judgments: np.ndarray, labels: np.ndarray) -> float:
         if not rows.any():
             return np.nan
         correlations.append(typicality(scores.entropy(half[rows]), (votes - half)[rows], labels[rows]).mean())
-    reliability = np.maximum(np.mean(correlations), 0)
-    return float(np.sqrt(2 * reliability / (1 + reliability)))
-
-
-def _kappa(covariance: Any, one: float, other: float) -> Any:
-    """Cohen's kappa of two observers' being right, from its covariance and their accuracies."""
-    chance_disagreement = one * (1 - other) + other * (1 - one)
-    return 2 * covariance / (chance_disagreement or np.nan)
+    return scores.highest_correlation(correlations)
 
 
 def pooled_error_consistency(log_probs: np.ndarray, judgments: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each image's part in the error consistency (Geirhos et al. 2020) of the model and a random voter."""
     model = log_probs.argmax(axis=1) == labels
     people = scores.proportions(judgments)[np.arange(len(labels)), labels]
-    return _kappa((model - model.mean()) * (people - people.mean()), model.mean(), people.mean())
+    return scores.kappa((model - model.mean()) * (people - people.mean()), model.mean(), people.mean())
 
 
 def error_consistency_of_voters(judgments: np.ndarray, labels: np.ndarray) -> float:
@@ -110,7 +101,7 @@ def error_consistency_of_voters(judgments: np.ndarray, labels: np.ndarray) -> fl
         return np.nan
     votes, right = votes[votes > 1], right[votes > 1]
     accuracy, both_right = (right / votes).mean(), (right * (right - 1) / (votes * (votes - 1))).mean()
-    return float(_kappa(both_right - accuracy**2, accuracy, accuracy))
+    return float(scores.kappa(both_right - accuracy**2, accuracy, accuracy))
 
 
 def by_image(log_probs: np.ndarray, judgments: np.ndarray, labels: np.ndarray) -> dict[str, np.ndarray]:

@@ -20,7 +20,7 @@ from deep_prototypes.runs.folder import Run, finished_runs
 from deep_prototypes.runs.heads import HEADS
 from deep_prototypes.runs.inputs import Inputs
 from deep_prototypes.runs.study import Study
-from deep_prototypes.wording import counted, listed
+from deep_prototypes.wording import listed, quantity
 
 # Which epoch stands for a run: the best on validation images, the papers' best on test images, or the last.
 Rule = Literal["validation", "best_test", "last"]
@@ -243,9 +243,9 @@ class Results:
         )
         parts = [
             listed(trunks),
-            counted(records["images.train"], f"{data} training image"),
-            counted(records["config.epochs"], "epoch"),
-            counted((len(self.seeds(head)) for head in self.heads), "seed"),
+            quantity(records["images.train"], f"{data} training image"),
+            quantity(records["config.epochs"], "epoch"),
+            quantity((len(self.seeds(head)) for head in self.heads), "seed"),
             listed(records["device"].unique()),
         ]
         return "; ".join(parts)

@@ -72,9 +72,9 @@ class Dataset:
 
     def with_judgments(self, judgments: np.ndarray, judge: str) -> "Dataset":
         # Counts are data. A posterior follows from the images, and its last bits vary by machine.
-        counted = {"judgments": digest(judgments)} if judgments.dtype.kind == "i" else {}
+        of_counts = {"judgments": digest(judgments)} if judgments.dtype.kind == "i" else {}
         test = self.test._replace(judgments=judgments)
-        return replace(self, test=test, judge=judge, hashes=self.hashes | counted)
+        return replace(self, test=test, judge=judge, hashes=self.hashes | of_counts)
 
     def with_train_images(self, size: int) -> "Dataset":
         if not len(self.classes) <= size <= len(self.train.labels):

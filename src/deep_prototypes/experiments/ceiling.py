@@ -67,16 +67,10 @@ def _halves(observed: Observations, votes: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def correlation_ceiling(observed: Observations) -> float:
-    """The root of the split-half reliability, stepped up to the whole sample by Spearman and Brown's formula.
-
-    That is the correlation to expect of the true answer probabilities. NaN if no image was judged twice.
-    """
+    """The correlation to expect of the true answer probabilities. NaN if no image was judged twice."""
     votes, agreements = observed.votes.reshape(-1, observed.votes.shape[2]).astype(np.int64), []
     for half in _halves(observed, votes):
         rest = votes - half
         if (both := half.any(axis=1) & rest.any(axis=1)).sum() > 1:
             agreements.append(correlation(half[both], rest[both]))
-    if not agreements:
-        return np.nan
-    r = max(float(np.mean(agreements)), 0.0)
-    return float(np.sqrt(2 * r / (1 + r)))
+    return scores.highest_correlation(agreements) if agreements else np.nan

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from deep_prototypes import scores
 from deep_prototypes.analysis.intervals import Interval, t_interval
 
 MAX_PEOPLE = 1000  # pairs grow as the square
@@ -15,8 +16,7 @@ def _kappas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     right_a, right_b = np.nan_to_num(first), np.nan_to_num(second)
     shared = seen_a @ seen_b.T
     a, b, both = right_a @ seen_b.T / shared, seen_a @ right_b.T / shared, right_a @ right_b.T / shared
-    differ_by_chance = a + b - 2 * a * b
-    return np.where(shared > 1, 2 * (both - a * b) / differ_by_chance, np.nan)
+    return np.where(shared > 1, scores.kappa(both - a * b, a, b), np.nan)
 
 
 def error_consistency(trials: pd.DataFrame, labels: np.ndarray, is_right: np.ndarray) -> dict[str, Interval]:

@@ -13,12 +13,14 @@ from deep_prototypes.data.images import check_image, list_images, read_image
 from deep_prototypes.data.names import name_key, path_key
 from deep_prototypes.errors import InputError
 from deep_prototypes.experiments.settings import Settings
-from deep_prototypes.judgments.account import Account, counted
+from deep_prototypes.judgments.account import Account
 from deep_prototypes.judgments.answers import Judgments, read_judgments
 from deep_prototypes.judgments.layout import Layout
 from deep_prototypes.judgments.sheets import Source
-from deep_prototypes.judgments.stimuli import NO_CLASS, Stimuli, read_features
+from deep_prototypes.judgments.stimuli import Stimuli, read_features
+from deep_prototypes.scores import NO_CLASS
 from deep_prototypes.theories.observations import Observations
+from deep_prototypes.wording import quantity
 
 MAX_IMAGES = 10_000
 MAX_CELLS = 2_000_000  # groups x images x classes
@@ -58,7 +60,7 @@ def _kept_images(judgments: Judgments, labels: np.ndarray, account: Account) -> 
     ):
         if mask.any():
             account.notes.append(
-                f"{source}: {counted(mask.sum(), 'image')} {fate}, such as {names[mask.argmax()]!r}."
+                f"{source}: {quantity(mask.sum(), 'image')} {fate}, such as {names[mask.argmax()]!r}."
             )
     return np.array(sorted(np.flatnonzero(judged | labelled), key=lambda place: path_key(names[place])))
 
@@ -97,7 +99,7 @@ def _check_sizes(experiment: Experiment, design: str | None) -> None:
         )
     if (judged := observed.judged.any(axis=0).sum()) < least_judged:
         raise InputError(
-            f"Found {counted(judged, 'judged image')}. At least {least_judged} are needed.{smaller}"
+            f"Found {quantity(judged, 'judged image')}. At least {least_judged} are needed.{smaller}"
         )
     for group, labels, offered in zip(experiment.groups, observed.labels, observed.offered, strict=True):
         where = f" in group {group!r}" if experiment.groups != [EVERYONE] else ""
@@ -106,7 +108,7 @@ def _check_sizes(experiment: Experiment, design: str | None) -> None:
         sizes = np.bincount(labels[labels != NO_CLASS], minlength=len(classes))
         if (short := (offered | (design is None)) & (sizes < least_examples)).any():
             raise InputError(
-                f"{classes[short.argmax()][:80]!r} is the class of {counted(sizes[short.argmax()], 'image')}"
+                f"{classes[short.argmax()][:80]!r} is the class of {quantity(sizes[short.argmax()], 'image')}"
                 f"{where}, and a class needs {least_examples}. Correct the name, say which class it means "
                 f"with --key KEY=CLASS, or leave it out with --exclude or --ignore-column.{smaller}"
             )
@@ -129,7 +131,7 @@ def _cautions(experiment: Experiment, design: str | None) -> list[str]:
     if against := np.sum(
         stats.binom.cdf(hits, tries.round(), 1 / observed.offered.sum(axis=1).max()) < 0.001
     ):
-        who = counted(against, "group" if observed.people is None else "participant")
+        who = quantity(against, "group" if observed.people is None else "participant")
         notes.append(
             f"{who} answered the labelled images worse than chance. If keys were counterbalanced, give each "
             "group's with --key COLUMN=VALUE:KEY=CLASS."
@@ -143,7 +145,7 @@ def _trunk_features(paths: Sequence[Path], trunk: str, account: Account) -> pd.D
     network = PretrainedTrunk(trunk)
     features = network.features((read_image(path, network.image_size) for path in paths), len(paths))
     account.notes.append(
-        f"{counted(features.shape[1], 'feature')} from {trunk}, at {network.image_size} pixels."
+        f"{quantity(features.shape[1], 'feature')} from {trunk}, at {network.image_size} pixels."
     )
     return pd.DataFrame(features).add_prefix("f")
 
@@ -156,7 +158,7 @@ def read_experiment(sources: Source | Sequence[Source], settings: Settings, layo
         stimuli = Stimuli(str(folder), names, {part for name in names for part in path_key(name)[:-1]})
         if strays:
             account.notes.append(
-                f"{folder}: skipped {counted(len(strays), 'other file')}, such as {strays[0]!r}."
+                f"{folder}: skipped {quantity(len(strays), 'other file')}, such as {strays[0]!r}."
             )
     else:
         stimuli, table = read_features(

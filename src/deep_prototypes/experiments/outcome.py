@@ -8,19 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deep_prototypes.data.names import as_text
 from deep_prototypes.experiments import destination
 from deep_prototypes.experiments.experiment import Experiment
-from deep_prototypes.runs.files import write_arrays, write_bytes
-
-
-def _write_csv(path: Path, table: pd.DataFrame) -> None:
-    table = table.rename(columns=as_text)
-    for place in np.flatnonzero(~table.dtypes.map(pd.api.types.is_numeric_dtype)):
-        table.isetitem(place, table.iloc[:, place].map(as_text, na_action="ignore"))
-    text = table.to_csv(index=False)
-    # Without the byte-order mark, Excel garbles names that are not ASCII.
-    write_bytes(path, text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
+from deep_prototypes.runs.files import write_arrays, write_bytes, write_csv
 
 
 @dataclass(frozen=True, repr=False)
@@ -116,7 +106,7 @@ class Comparison:
         summary = json.dumps(self.summary | {"files": sorted(files)}, indent=2, allow_nan=False)
         write_bytes(out / destination.SUMMARY, f"{summary}\n".encode())
         for name, table in tables.items():
-            _write_csv(out / name, table)
+            write_csv(out / name, table)
         group, image = np.nonzero(observed.judged)
         arrays = {
             "features": self.points[observed.judged.any(axis=0)],

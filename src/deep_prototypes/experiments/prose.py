@@ -6,10 +6,9 @@ import pandas as pd
 
 from deep_prototypes.experiments.experiment import Experiment
 from deep_prototypes.experiments.settings import WHICH_DESIGN, Settings
-from deep_prototypes.judgments.account import counted
 from deep_prototypes.theories.contest import LEVEL, RECOVERED, Contest
 from deep_prototypes.theories.fits import EXEMPLAR, PROTOTYPE, UNSCALED, candidate_metrics
-from deep_prototypes.wording import listed
+from deep_prototypes.wording import listed, quantity
 
 _AT_CHANCE = "check the labels and the features, and use --key if response keys were counterbalanced"
 _PARAMETERS = {
@@ -66,9 +65,9 @@ def theory_verdict(contest: Contest) -> str:
 
 def _data(experiment: Experiment, settings: Settings, source: str) -> str:
     observed, width = experiment.observed, experiment.features[source].shape[1]
-    answers = counted(int(observed.votes.sum()), "response") if experiment.are_counts else "the responses"
-    people = "" if observed.people is None else f" from {counted(observed.people.shape[0], 'participant')}"
-    features = counted(width, "standardised feature" if settings.standardize else "feature")
+    answers = quantity(int(observed.votes.sum()), "response") if experiment.are_counts else "the responses"
+    people = "" if observed.people is None else f" from {quantity(observed.people.shape[0], 'participant')}"
+    features = quantity(width, "standardised feature" if settings.standardize else "feature")
     if settings.images:
         features += f" from the frozen network {source}"
     if len(experiment.features) > 1:

@@ -16,12 +16,13 @@ from deep_prototypes.analysis.intervals import Interval, t_interval
 from deep_prototypes.data.names import name_key
 from deep_prototypes.errors import InputError
 from deep_prototypes.experiments.consistency import error_consistency
-from deep_prototypes.judgments.account import Account, counted
+from deep_prototypes.judgments.account import Account
 from deep_prototypes.judgments.answers import Judgments, read_judgments
 from deep_prototypes.judgments.layout import Layout
 from deep_prototypes.judgments.predictions import Predictions, in_cifar10_order, read_array, read_table
 from deep_prototypes.judgments.sheets import Source
-from deep_prototypes.judgments.stimuli import NO_CLASS
+from deep_prototypes.scores import NO_CLASS
+from deep_prototypes.wording import quantity
 
 TITLES = {
     "human_loss": "Human loss (nats)",
@@ -61,8 +62,8 @@ class Score:
         }
 
     def _heading(self) -> str:
-        votes = f", {counted(self.votes, 'vote')}" if self.votes else ""
-        return f"{counted(len(self.by_image), 'image')}{votes}; 95% intervals"
+        votes = f", {quantity(self.votes, 'vote')}" if self.votes else ""
+        return f"{quantity(len(self.by_image), 'image')}{votes}; 95% intervals"
 
     def __repr__(self) -> str:
         lines = [self._heading()]
@@ -156,7 +157,7 @@ def _means(by_image: pd.DataFrame) -> dict[str, Interval]:
 def _cautions(by_image: pd.DataFrame, log_probs: np.ndarray, votes: np.ndarray) -> Iterator[str]:
     if impossible := np.isinf(by_image["human_loss"]).sum():
         yield (
-            f"on {counted(impossible, 'image')}, an answer that people gave has probability 0, so the loss "
+            f"on {quantity(impossible, 'image')}, an answer that people gave has probability 0, so the loss "
             "is infinite. If that comes of rounding, save more decimals."
         )
     first_choices = np.bincount(log_probs.argmax(axis=1), minlength=votes.shape[1]) / len(votes)
@@ -184,7 +185,7 @@ def score(
     source, images = predicted.stimuli.source, pd.Index(predicted.stimuli.images, name="image")
     if len(unjudged := images[~judged]):
         account.notes.append(
-            f"{source}: left out {counted(len(unjudged), 'image')} with no votes, such as {unjudged[0]!r}."
+            f"{source}: left out {quantity(len(unjudged), 'image')} with no votes, such as {unjudged[0]!r}."
         )
     log_probs, votes = log_probs[judged], votes[judged]
     by_image = _by_image(log_probs, votes).set_axis(images[judged])

@@ -5,13 +5,11 @@ from dataclasses import asdict, dataclass, field
 from textwrap import shorten
 from typing import Any
 
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+from deep_prototypes.wording import quantity
 
 
 def files_named(files: list[str]) -> str:
-    return f"{files[0]} and {counted(len(files) - 1, 'other file')}" if files[1:] else files[0]
+    return f"{files[0]} and {quantity(len(files) - 1, 'other file')}" if files[1:] else files[0]
 
 
 @dataclass
@@ -33,7 +31,7 @@ class Account:
         lines = []
         for table in self.read:
             nouns = {"rows": "row", "people": "participant", "images": "image", "classes": "class"}
-            sizes = ", ".join(counted(table[key], noun) for key, noun in nouns.items() if table.get(key))
+            sizes = ", ".join(quantity(table[key], noun) for key, noun in nouns.items() if table.get(key))
             columns = ", ".join(
                 f"{role} from {shorten(repr(name), 90)}" for role, name in table["columns"].items()
             )
@@ -41,6 +39,6 @@ class Account:
         for reason in dict.fromkeys(entry["reason"] for entry in self.left_out):
             entries = [entry for entry in self.left_out if entry["reason"] == reason]
             files = files_named(list(dict.fromkeys(entry["file"] for entry in entries)))
-            rows = counted(sum(entry["rows"] for entry in entries), "row")
+            rows = quantity(sum(entry["rows"] for entry in entries), "row")
             lines.append(f"{files}: left out {rows}, first row {entries[0]['first_row']}: {reason}.")
         return lines + self.notes

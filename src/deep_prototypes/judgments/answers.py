@@ -20,8 +20,9 @@ from deep_prototypes.judgments.headers import FILE
 from deep_prototypes.judgments.layout import Layout, as_list
 from deep_prototypes.judgments.numbers import numeric_columns
 from deep_prototypes.judgments.sheets import Source
-from deep_prototypes.judgments.stimuli import NO_CLASS, Stimuli
+from deep_prototypes.judgments.stimuli import Stimuli
 from deep_prototypes.judgments.user_table import Table
+from deep_prototypes.scores import NO_CLASS
 
 CIFAR10H = "cifar10h"
 MAX_CLASSES = 100

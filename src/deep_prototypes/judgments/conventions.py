@@ -7,4 +7,4 @@ from importlib.resources import files
 _TEXT = files(__package__).joinpath("conventions.toml").read_text("utf-8")
 _WORDS = tomllib.loads(_TEXT)["words"]
 _ALL = tomllib.loads(re.sub(r"<(\w+)>", lambda word: f"({_WORDS.get(word[1])})", _TEXT))
-COLUMNS, PATTERNS, MARKERS = _ALL["columns"], _ALL["patterns"], _ALL["markers"]
+COLUMNS, PATTERNS, ROW_MARKERS = _ALL["columns"], _ALL["patterns"], _ALL["markers"]

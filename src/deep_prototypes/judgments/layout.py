@@ -14,7 +14,7 @@ def as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, list | tuple | set) else [given]
 
 
-class Key(NamedTuple):
+class KeyRule(NamedTuple):
     """The answer `key` means the class `name`, on all rows or on those where `column` holds `value`."""
 
     column: str
@@ -47,10 +47,10 @@ class Layout:
         split = str.rpartition if option == "key" else str.partition
         return [split(rule, "=")[::2] for rule in as_list(rules)]
 
-    def key_rules(self) -> list[Key]:
+    def key_rules(self) -> list[KeyRule]:
         """Those for all rows come first, so that a group's own replace them."""
         scoped = re.compile("^(?:([^=]+)=([^:]*):)?(.*)")
-        rules = sorted({Key._make([*scoped.findall(left)[0], name]) for left, name in self.pairs("key")})
+        rules = sorted({KeyRule._make([*scoped.findall(left)[0], name]) for left, name in self.pairs("key")})
         if len({rule[:3] for rule in rules}) < len(rules):
             raise InputError("--key gives one key two classes. For one group, write COLUMN=VALUE:KEY=CLASS.")
         return rules

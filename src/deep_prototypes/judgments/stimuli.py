@@ -15,8 +15,6 @@ from deep_prototypes.judgments.numbers import numbers, numeric_columns
 from deep_prototypes.judgments.sheets import Source
 from deep_prototypes.judgments.user_table import Table
 
-NO_CLASS = -1
-
 
 @dataclass(frozen=True)
 class Stimuli:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from deep_prototypes.data.names import MISSING, name_key, same_name, words
 from deep_prototypes.errors import InputError
-from deep_prototypes.judgments.conventions import MARKERS, PATTERNS
+from deep_prototypes.judgments.conventions import PATTERNS, ROW_MARKERS
 from deep_prototypes.judgments.headers import FILE, ROW_NAMES
 from deep_prototypes.judgments.layout import as_list
 from deep_prototypes.judgments.numbers import holds_numbers, numbers
@@ -47,7 +47,9 @@ def screen(table: Table, *, ask: bool) -> None:
     rules = table.layout.pairs("only") + (table.layout.pairs("exclude") if ask else [])
     settled = [*dict(rules), *as_list(table.layout.ignore_column)]
     columns = [name for name in [*table.free, FILE] if not any(same_name(name, it) for it in settled)]
-    for column, marker in product(columns, [marker for marker in MARKERS if ask or "sure_up_to" in marker]):
+    for column, marker in product(
+        columns, [marker for marker in ROW_MARKERS if ask or "sure_up_to" in marker]
+    ):
         if re.fullmatch(marker["column"], words(column)):
             share = (marked := _marked(table, column, marker.get("cell"))).mean()
             if "unless" in marker and _marked(table, column, marker["unless"]).any():

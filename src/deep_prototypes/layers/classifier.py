@@ -130,8 +130,8 @@ class Classifier(keras.Model):
     def _label_weights(self, logits: Any, labels: Any, sample_weight: Any) -> Any:
         """How much the loss counts each label."""
         ignored = getattr(self.loss, "ignore_class", None)
-        counted = None if ignored is None else ops.not_equal(labels, ignored)
-        return layers.label_checks.example_weights(logits, sample_weight, get_keras_mask(logits), counted)
+        not_ignored = None if ignored is None else ops.not_equal(labels, ignored)
+        return layers.label_checks.example_weights(logits, sample_weight, get_keras_mask(logits), not_ignored)
 
 
 class _Batch:

@@ -47,8 +47,8 @@ class LabelObserver(Head):
         features, weights = self._as_rows(features), ops.reshape(weights, (-1, 1))
         memberships = ops.reshape(memberships, (-1, self.num_classes)) * weights
         is_finite = ops.all(ops.isfinite(ops.concatenate([features, memberships], 1)), axis=1, keepdims=True)
-        counted = is_finite & (weights > 0)
-        features, memberships = ops.where(counted, features, 0.0), ops.where(counted, memberships, 0.0)
+        teaches = is_finite & (weights > 0)
+        features, memberships = ops.where(teaches, features, 0.0), ops.where(teaches, memberships, 0.0)
         penalty = self._penalty(features, memberships)
         if self.trainable:
             self._update(*(from_all_replicas(ops.stop_gradient(x)) for x in (features, memberships)))

@@ -6,13 +6,17 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from filelock import FileLock
 
+from deep_prototypes.data.names import as_text
 from deep_prototypes.errors import InputError, RunError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DAMAGE = (BadZipFile, EOFError, NotImplementedError, RuntimeError, ValueError, zlib.error)
 
@@ -68,6 +72,16 @@ def revising(folder: Path) -> Iterator[Path]:
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as partial:
         partial.write_bytes(content)
+
+
+def write_csv(path: Path, table: "pd.DataFrame", float_format: str | None = None) -> None:
+    """For a spreadsheet, in which a user's names stay text."""
+    table = table.rename(columns=as_text)
+    for place in np.flatnonzero([dtype.kind == "O" for dtype in table.dtypes]):
+        table.isetitem(place, table.iloc[:, place].map(as_text, na_action="ignore"))
+    text = table.to_csv(index=False, float_format=float_format, lineterminator="\n")
+    # Without the byte-order mark, Excel garbles names that are not ASCII.
+    write_bytes(path, text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any], compress: bool = True) -> None:

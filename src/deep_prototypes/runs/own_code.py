@@ -17,7 +17,7 @@ from deep_prototypes.errors import InputError
 if TYPE_CHECKING:
     from deep_prototypes.runs.config import RunConfig
 
-REFERENCE = re.compile(r"\w+(\.\w+)*:\w+")
+_MODULE_AND_NAME = re.compile(r"\w+(\.\w+)*:\w+")
 # As for the built-in heads, a run records the versions of these, and an upgrade leaves it valid.
 VERSIONED = ("keras", "deep_prototypes")
 
@@ -72,7 +72,7 @@ def _beside(modules: Sequence[str], folders: Sequence[Path]) -> Sources:
 
 def fingerprint(reference: str, folders: Sequence[Path]) -> str:
     """A hash of the code behind `reference`, from `folders` or else from the environment."""
-    if not REFERENCE.fullmatch(reference) or ".py:" in reference:
+    if not _MODULE_AND_NAME.fullmatch(reference) or ".py:" in reference:
         raise InputError(f"Cannot read {reference!r}. Write my_file:Name for Name in my_file.py.")
     module, found = _top_module(reference), _beside([reference], folders)
     if not found and module not in VERSIONED:

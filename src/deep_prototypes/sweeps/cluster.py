@@ -17,7 +17,7 @@ from deep_prototypes.runs.study import Study
 from deep_prototypes.sweeps import mirror
 from deep_prototypes.sweeps.execution import Outcome
 from deep_prototypes.sweeps.worker import POLL_SECONDS, order_for, work
-from deep_prototypes.wording import counted
+from deep_prototypes.wording import quantity
 
 CONNECT_SECONDS = 10
 WAIT_VARIABLE = "DEEP_PROTOTYPES_WORKER_WAIT"
@@ -95,7 +95,7 @@ class _Workers:
         if self.count != before:
             if self.count:
                 self.deadline = math.inf
-                say(f"Connected: {counted([self.count], 'worker')}")
+                say(f"Connected: {quantity(self.count, 'worker')}")
             elif before > 0:
                 self.deadline = time.monotonic() + self.wait
                 say(f"No worker is left. Waiting {self.wait:g} s for another.")

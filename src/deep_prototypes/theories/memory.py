@@ -16,8 +16,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import euclidean_distances
 
 from deep_prototypes import gaussians
+from deep_prototypes.scores import NO_CLASS
 
-NO_CLASS = -1
 SIMILARITIES = {"exponential": 1, "gaussian": 2}
 DISTANCES = {"euclidean": 2, "cityblock": 1}
 SENSITIVITY_RANGE = (0.02, 1000.0)  # for features of unit variance

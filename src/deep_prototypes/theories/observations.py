@@ -10,9 +10,8 @@ from scipy.sparse import csr_array
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from deep_prototypes import scores
-from deep_prototypes.theories.memory import NO_CLASS
-
-FOLDS = 5
+from deep_prototypes.readouts import FOLDS
+from deep_prototypes.scores import NO_CLASS
 
 
 class Cohort(NamedTuple):

@@ -14,9 +14,10 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from deep_prototypes import gaussians
 from deep_prototypes.regression import logistic_path, principal_axes
+from deep_prototypes.scores import NO_CLASS
 from deep_prototypes.theories import fitting
 from deep_prototypes.theories.judge import Judge
-from deep_prototypes.theories.memory import NO_CLASS, FixedDistances, soft_minima
+from deep_prototypes.theories.memory import FixedDistances, soft_minima
 
 PENALTIES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 SHRINKAGES = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
@@ -98,26 +99,28 @@ def linear(stored: Stored, x: np.ndarray, penalties: Sequence[float]) -> np.ndar
     return np.stack([readout(x) for readout in logistic_path(stored.judged, stored.votes, penalties)])
 
 
-class Predictor(NamedTuple):
+class AnswerPredictor(NamedTuple):
     description: str
     evidence: Callable[[Stored, np.ndarray, Sequence[float]], np.ndarray]
     parameter: str = ""
     settings: tuple[float, ...] = (np.nan,)
 
 
-def _prototype(covariance: str, description: str, shrinks: bool = False) -> Predictor:
-    predictor = Predictor(description, partial(prototype, covariance))
+def _prototype(covariance: str, description: str, shrinks: bool = False) -> AnswerPredictor:
+    predictor = AnswerPredictor(description, partial(prototype, covariance))
     return predictor._replace(parameter="shrinkage", settings=SHRINKAGES) if shrinks else predictor
 
 
 PREDICTORS = {
-    "linear": Predictor("A weighted sum of the features for each class", linear, "penalty", PENALTIES),
+    "linear": AnswerPredictor("A weighted sum of the features for each class", linear, "penalty", PENALTIES),
     "prototype-identity": _prototype("identity", "Plain distance to each class's mean"),
     "prototype-scaled": _prototype("scaled", "Each class has its own spread"),
     "prototype-diagonal": _prototype("diagonal", "Each class has its own spread along each feature", True),
     "prototype-shared": _prototype("shared", "One full covariance for all classes", True),
     "prototype-full": _prototype("full", "Each class has its own full covariance", True),
-    "exemplar": Predictor("Plain distance to every stored image", exemplar, "sensitivity", SENSITIVITIES),
+    "exemplar": AnswerPredictor(
+        "Plain distance to every stored image", exemplar, "sensitivity", SENSITIVITIES
+    ),
 }
 
 
@@ -162,7 +165,7 @@ class Prediction(NamedTuple):
 
 
 def predict_held_out(
-    predictor: Predictor, x: np.ndarray, labels: np.ndarray, votes: np.ndarray, folds: np.ndarray
+    predictor: AnswerPredictor, x: np.ndarray, labels: np.ndarray, votes: np.ndarray, folds: np.ndarray
 ) -> Prediction:
     """Each fold from a predictor that saw neither its images nor their votes. `x` is `in_predictor_units`.
 

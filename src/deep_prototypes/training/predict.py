@@ -9,11 +9,10 @@ from PIL import Image
 
 from deep_prototypes.data.class_folders import MAX_IMAGES
 from deep_prototypes.data.images import check_image, list_images, read_image
-from deep_prototypes.data.names import as_text
 from deep_prototypes.errors import InputError
 from deep_prototypes.runs import own_code
 from deep_prototypes.runs.config import RunConfig
-from deep_prototypes.runs.files import is_whole_archive, write_bytes
+from deep_prototypes.runs.files import is_whole_archive
 from deep_prototypes.runs.folder import Run, finished_runs
 from deep_prototypes.training.device import find_device, load_backend
 
@@ -96,8 +95,3 @@ def predict(run_folder: str | Path, images: str | Path, trust_code: bool = False
     ]
     rows = pd.Index(names, name="image")
     return pd.DataFrame(np.exp(np.concatenate(log_probs)), rows, run.record["classes"])
-
-
-def write_predictions(predictions: pd.DataFrame, path: Path) -> None:
-    text = predictions.rename(index=as_text, columns=as_text).to_csv(float_format="%.8g", lineterminator="\n")
-    write_bytes(path, text.encode("utf-8-sig", "replace"))
