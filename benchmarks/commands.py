@@ -34,7 +34,7 @@ GROUPS = {
     "quick": [
         Work("deep-prototypes --help", repeats=3),
         Work("deep-prototypes run demo --set epochs=0", "A refused argument", repeats=3, status=2),
-        Work("deep-prototypes data cifar10"),
+        Work("deep-prototypes data cifar10", repeats=5),
         Work("deep-prototypes train demo --head softmax --seed 0"),
     ],
     "demo": [

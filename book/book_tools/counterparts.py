@@ -51,8 +51,12 @@ def human_curves(results: Results) -> Figure:
     for head, colour in head_colours(SINGH_REPORTED.index).items():
         paper = SINGH_REPORTED.loc[head]
         hollow = {"marker": head_marker(head), "color": colour, "markerfacecolor": "white", "linestyle": ""}
+        if head not in results.heads:
+            hollow["label"] = f"{head} (Singh's)"
         loss_ax.plot(
             paper[["lowest_epoch", "epoch"]], paper[["lowest", "human_loss"]], markersize=7, **hollow
         )
         accuracy_ax.plot(paper["epoch"], 100 * paper["human_accuracy"], markersize=7, **hollow)
+    figure.legends.clear()
+    figures.legend_below(figure, 3)
     return figure

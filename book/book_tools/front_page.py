@@ -1,6 +1,6 @@
 """The answer that the front page and the README both give, checked against the published runs."""
 
-from book_tools import explanation, verdicts
+from book_tools import explanation, full_scale
 from deep_prototypes.analysis.results import published
 from deep_prototypes.runs.heads import SINGH
 
@@ -24,5 +24,5 @@ def answer(book: str) -> str:
         "A head that leaves its distances unsquared does show the paper's gap, and loses it once every "
         "network is calibrated.\n\n"
         "Those studies are smaller than the paper's, and one undertrained seed at its width leans its way. "
-        + verdicts.full_scale_summary()
+        + full_scale.summary()
     )

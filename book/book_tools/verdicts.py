@@ -7,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from book_tools import noise
-from book_tools.papers import SINGH_REPORTED
 from deep_prototypes.analysis.intervals import Interval
 from deep_prototypes.analysis.results import Results, published
 from deep_prototypes.runs.heads import NCM, SINGH
 from deep_prototypes.runs.study import load_study
-from deep_prototypes.wording import listed
 
 ACCURACY_MARGIN = 0.01  # "no cost" and "on par" mean less than this far below softmax
 GAUSSIAN = SINGH[1:]
@@ -178,26 +176,3 @@ def table(link: Callable[[str], str]) -> str:
         evidence = f"{found.weakest}: [{found.number}]({link(key)}); {found.basis}"
         rows.append((f"{source}: {claim.text}", f"**{found.verdict}**", evidence))
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
-
-
-def full_scale_runs() -> Results:
-    """Singh's heads at the paper's scale: the seeds that are whole, or else the first as far as it goes."""
-    results = published("paper")
-    return results.only(SINGH, whole_seeds(results, SINGH) or [0])
-
-
-def full_scale_summary() -> str:
-    """In Markdown: what the runs at the paper's scale show, and how far they go."""
-    runs, found = full_scale_runs(), finding("people")
-    if found.is_full_scale:
-        gap = found.gaps[Part("euclidean", "softmax", -1)]
-        reported = SINGH_REPORTED["human_loss"].diff()["euclidean"]
-        return (
-            f"**At the paper's scale, the Euclidean head's human loss is {gap:+z.2f} nats from softmax's,** "
-            f"where the paper reports {reported:+.2f}. That rests on {found.basis}."
-        )
-    reached = listed(f"{runs.first(head).config.epochs} of {head}" for head in runs.heads)
-    return (
-        "**At the paper's scale the question is open.** A verdict needs 100 epochs of all four heads, and we "
-        f"have {reached}."
-    )

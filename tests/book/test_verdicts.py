@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from book_tools import noise, verdicts
+from book_tools import full_scale, noise, verdicts
 from deep_prototypes.analysis.results import published, published_folder
 from deep_prototypes.runs.heads import SINGH
 from deep_prototypes.runs.study import load_study
@@ -31,6 +31,7 @@ def publish(tmp_path, monkeypatch):
         history = {
             "epoch": epoch,
             "human_loss_clipped": 0.6 + rise * abs(epoch - 10) / 90 + wobble,
+            "human_loss_calibrated": 0.5 - 0.1 * rise,
             "test_accuracy": 0.9 - 0.05 * rise + wobble,
             "pca_separation": 0.8 - 0.2 * rise + wobble,
         }
@@ -38,7 +39,7 @@ def publish(tmp_path, monkeypatch):
         folder = tmp_path / "paper" / head / f"seed-{seed}"
         folder.mkdir(parents=True, exist_ok=True)
         pd.DataFrame(history).to_csv(folder / "history.csv", index=False)
-        record = {"format_version": 1, "config": config, "best_test_epoch": epochs}
+        record = {"format_version": 1, "config": config, "data_hashes": {}, "best_test_epoch": epochs}
         (folder / "run.json").write_text(json.dumps(record))
 
     def write(rises=AS_REPORTED, jitter=0.0, seed_gap=0.001, image_error=0.001, control=40, epochs=100):
@@ -58,7 +59,8 @@ def publish(tmp_path, monkeypatch):
 def test_one_whole_run_of_each_head_earns_a_verdict_that_says_so(publish):
     assert publish() == ["Reproduced"] * 4
     assert verdicts.finding("people").basis == "one run of each head"
-    assert "-0.80 [-0.80, -0.80] nats" in verdicts.full_scale_summary()
+    assert "-0.80 [-0.80, -0.80] nats" in full_scale.summary()
+    assert "calibrated, the gap is +0.08." in full_scale.summary()
 
 
 def test_a_clear_result_against_a_claim_contradicts_it(publish):
@@ -77,7 +79,14 @@ def test_without_a_long_enough_second_seed_a_sign_is_not_a_verdict(publish):
 def test_one_short_run_leaves_the_claims_not_run(publish):
     assert publish(epochs=99) == ["Not run"] * 4
     assert "small scale" in verdicts.finding("people").basis
-    assert "99 of diagonal" in verdicts.full_scale_summary()
+    assert "99 of diagonal. So far, in one seed" in full_scale.summary()
+    assert "-0.80 nats from softmax's, where the paper reports -0.33" in full_scale.summary()
+
+
+@pytest.mark.parametrize(("epochs", "heads"), [(29, SINGH[:3]), (30, SINGH)])
+def test_a_run_that_has_barely_passed_its_dip_is_not_shown_rising(publish, epochs, heads):
+    publish(epochs=epochs)
+    assert tuple(full_scale.past_the_dip().heads) == heads
 
 
 def test_the_interval_adds_images_to_the_larger_of_epochs_and_seeds(publish):
