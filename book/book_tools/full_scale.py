@@ -32,9 +32,11 @@ def summary() -> str:
     when_calibrated = f"With both networks calibrated, the gap is {calibrated:+.2f}."
     if found.is_full_scale:
         gap = found.gaps[verdicts.Part("euclidean", "softmax", -1)]
+        is_excluded = reported < gap.low or gap.high < reported
+        excluded = ", and its interval excludes the paper's figure" if is_excluded else ""
         return (
             f"**At the paper's scale, the Euclidean head's human loss is {gap:+.2f} nats from softmax's,** "
-            f"{beside_paper} {when_calibrated} That rests on {found.basis}."
+            f"{beside_paper} {when_calibrated} That rests on {found.basis}{excluded}."
         )
     reached = listed(f"{results.first(head).config.epochs} of {head}" for head in results.heads)
     return (

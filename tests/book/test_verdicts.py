@@ -63,6 +63,12 @@ def test_one_whole_run_of_each_head_earns_a_verdict_that_says_so(publish):
     assert "calibrated, the gap is +0.08." in full_scale.summary()
 
 
+@pytest.mark.parametrize(("seed_gap", "is_excluded"), [(0.1, True), (0.2, False)])
+def test_an_inconclusive_gap_may_still_exclude_the_papers(publish, seed_gap, is_excluded):
+    assert publish(dict.fromkeys(SINGH, 1.0), seed_gap=seed_gap)[1] == "Inconclusive"
+    assert ("excludes the paper's figure" in full_scale.summary()) == is_excluded
+
+
 def test_a_clear_result_against_a_claim_contradicts_it(publish):
     assert publish(AS_REPORTED | {"softmax": 0.2, "euclidean": 1.0}) == ["Contradicted"] * 4
 
