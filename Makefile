@@ -1,7 +1,8 @@
 STUDY ?= demo
 JOBS ?= 2
-SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+SUPPORTED := import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 
 .PHONY: study book test lint venv
@@ -26,8 +27,8 @@ lint: .venv/.dev
 
 venv:
 	@$(PYTHON) -c '$(SUPPORTED)' || { \
-	  echo "The pinned libraries need Python 3.11 to 3.14, and $(PYTHON) is $$($(PYTHON) --version 2>&1)."; \
-	  echo "Name another, as in: make study PYTHON=python3.13"; exit 1; } >&2
+	  echo "The study needs Python $(VERSION), the newest that TensorFlow supports, and $(PYTHON) is not that."; \
+	  echo "Install it, or give its path: make study PYTHON=/path/to/python"; exit 1; } >&2
 	$(PYTHON) -m venv --clear .venv
 
 # One stamp for each extra, so that the study does not wait for the test tools.

@@ -29,7 +29,7 @@ THEORIES = ("exemplar", "prototype")
 FREE = ((), ("attention",), ("attention", "gamma", "lapse"))
 SAME = 0.05  # in log-likelihood
 
-Condition = tuple[np.ndarray, Observations]
+type Condition = tuple[np.ndarray, Observations]
 
 
 def conditions() -> list[Condition]:

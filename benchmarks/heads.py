@@ -43,7 +43,7 @@ from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 
 from deep_prototypes.layers import ClassMeanHead, ExemplarHead, GaussianHead
 
-Pass = Callable[[], object]
+type Pass = Callable[[], object]
 MEGABYTE = 1e6
 WARM_UP_ROUNDS = 2
 

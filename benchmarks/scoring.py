@@ -22,7 +22,7 @@ CLASSES = [f"class {number}" for number in range(10)]
 NAMES = [f"stimuli/photo_{number:05}.jpg" for number in range(IMAGES)]
 COMMAND = [sys.executable, "-m", "deep_prototypes"]
 
-Case = tuple[str, list[object]]
+type Case = tuple[str, list[object]]
 
 
 def trials(count: int, rng: np.random.Generator) -> pd.DataFrame:

@@ -24,12 +24,11 @@ def make(tmp_path):
             tmp_path / f"python3.{version}",
             f'''case $1 in
               -c) exec "{sys.executable}" -c "import sys; sys.version_info = (3, {version}, 0); $2";;
-              --version) echo Python 3.{version}.0;;
               *) echo "$@" >> log; [ $2 != venv ] || cp "$0" .venv/bin/python;;
             esac''',
         )
 
-    for name in ("Makefile", "pyproject.toml", "requirements.txt"):
+    for name in ("Makefile", "pyproject.toml", "requirements.txt", ".python-version"):
         shutil.copy(Path(__file__).parents[1] / name, tmp_path)
     (tmp_path / ".venv/bin").mkdir(parents=True)
     shutil.copy(python(15), tmp_path / ".venv/bin/python")
@@ -38,11 +37,11 @@ def make(tmp_path):
     )
 
 
-@pytest.mark.parametrize("version", [10, 15])
+@pytest.mark.parametrize("version", [13, 15])
 def test_an_unsupported_python_is_named_before_anything_is_installed(make, tmp_path, version):
     done = make(version)
     assert done.returncode != 0
-    assert "need Python 3.11 to 3.14" in done.stderr
+    assert "needs Python 3.14" in done.stderr
     assert not (tmp_path / "log").exists()
 
 

@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "0 5 * * 1"
   workflow_dispatch:
 
 permissions:
@@ -22,7 +24,7 @@ jobs:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
       - run: make lint
       - run: make book
@@ -35,28 +37,26 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - { os: ubuntu-latest, python: "3.14" }
-          - { os: macos-latest, python: "3.13" }
-          - { os: windows-latest, python: "3.12" }
+        os: [macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
           cache: pip
       - run: pip install --constraint requirements.txt --editable ".[test]"
       - run: pytest --numprocesses 2 --dist loadfile --ignore tests/book
 
-  lowest:
+  # The layers use some of Keras's internals, which a new release may move.
+  newest:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
-      - run: pipx run uv pip install --system --resolution lowest-direct --editable ".[test]"
+          python-version-file: .python-version
+      - run: pip install --editable ".[test]"
       - run: pytest --numprocesses 2 --dist loadfile --ignore tests/book

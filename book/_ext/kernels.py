@@ -7,7 +7,7 @@ import tempfile
 from functools import partial
 from multiprocessing.util import Finalize
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from myst_nb.core.execute import inline
 from nbformat import NotebookNode
@@ -36,7 +36,7 @@ NEGATIVE_ZERO = re.compile(r"(?<![\w.])[-\N{MINUS SIGN}](?=0(\.0+)?(?!\.?\d))")
 class Client(inline.ModifiedNotebookClient):
     """Runs one page. The first in each process starts the kernel, and the others borrow it."""
 
-    first: ClassVar["Client | None"] = None
+    first: ClassVar[Self | None] = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # TensorFlow logs to the file descriptor as it starts. Captured, that would fail the build.
@@ -49,7 +49,7 @@ class Client(inline.ModifiedNotebookClient):
         if reply["status"] != "ok":
             raise RuntimeError("\n".join(reply["traceback"]))
 
-    def start_kernel(self) -> "Client":
+    def start_kernel(self) -> Client:
         self.km = self.create_kernel_manager()
         if WORKERS > 1:
             # Two kernels that start together can pick the same free port, but not the same socket file.

@@ -31,7 +31,7 @@ SHRINKAGES = (0.01, 0.1, 0.3, 0.6)
 FIRST_TRIED = 2000
 COMPONENTS = 64
 
-Member = dict[str, np.ndarray]  # calibrated log-probabilities for "val" and "test"
+type Member = dict[str, np.ndarray]  # calibrated log-probabilities for "val" and "test"
 
 
 def calibrated(val: np.ndarray, test: np.ndarray, data: Dataset) -> Member:

@@ -26,7 +26,7 @@ OURS, SCALED = "Ours", "Scaled dimensions"
 READOUTS = ("linear", "prototype", "exemplar")
 TYPICALITY_HEADS = ("softmax", "euclidean", "ncm-decay", "exemplar")
 
-Rows = Iterator[dict[str, Any]]
+type Rows = Iterator[dict[str, Any]]
 
 
 def losses(features: np.ndarray, labels: np.ndarray, votes: np.ndarray, design: str) -> pd.DataFrame:

@@ -118,7 +118,7 @@ class Finding:
     gaps: dict[Part, Interval]
 
     @classmethod
-    def of(cls, claim: Claim, study: str) -> "Finding | None":
+    def of(cls, claim: Claim, study: str) -> Finding | None:
         results = published(study)
         if not (seeds := whole_seeds(results, claim.heads)):
             return None

@@ -33,7 +33,7 @@ Overrides = Annotated[
 ]
 
 
-def _study(name: str, overrides: list[str] | None) -> "Study":
+def _study(name: str, overrides: list[str] | None) -> Study:
     from deep_prototypes.runs.study import load_study, parse_overrides
 
     return load_study(name, parse_overrides(overrides or []))

@@ -12,9 +12,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Labels = NDArray[np.int64]
-Batches = Iterable[tuple[NDArray, Labels]]
+type Floats = NDArray[np.float64]
+type Labels = NDArray[np.int64]
+type Batches = Iterable[tuple[NDArray, Labels]]
 
 # No direction is narrower than a thousandth of the data's spread, which float32 can still resolve.
 VARIANCE_FLOOR = 1e-6

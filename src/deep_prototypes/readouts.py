@@ -20,7 +20,7 @@ DEGREES_RANGE = (0.01, 1e6)
 FOLDS = 5
 INVERSE_PENALTIES = (0.1, 1.0, 10.0)
 
-ReadoutFitter = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
+type ReadoutFitter = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
 
 
 def average(log_probs: Iterable[np.ndarray]) -> np.ndarray:

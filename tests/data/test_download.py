@@ -35,7 +35,7 @@ def batch(images, labels):
 
 
 def archive(**extra):
-    files = dict(zip(cifar.FILES["cifar10"], map(batch, IMAGES, LABELS), strict=True))
+    files = dict(zip(cifar.FILES["cifar10"], map(batch, IMAGES, LABELS, strict=True), strict=True))
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz") as tar:
         for name, content in ({f"cifar-10-batches-py/{k}": v for k, v in files.items()} | extra).items():

@@ -52,6 +52,17 @@ def test_a_loss_by_name_suits_a_model_that_ends_in_a_softmax(iris):
         assert 0 < model.train_on_batch(*iris) < 5
 
 
+def test_a_loss_may_be_annotated_with_names_that_only_a_type_checker_imports(iris):
+    def loss(labels: Labels, logits: Logits):  # noqa: F821
+        return ON_LOGITS(labels, logits)
+
+    model = keras.Sequential([keras.Input((4,)), GaussianHead(3)])
+    model.compile("sgd", loss)
+    expected = float(ON_LOGITS(iris[1], model(iris[0])))
+
+    assert model.train_on_batch(*iris) == pytest.approx(expected, rel=1e-4)
+
+
 def test_logits_may_be_a_further_output_with_no_loss(iris):
     inputs = keras.Input((4,))
     logits = GaussianHead(3)(inputs)

@@ -2,14 +2,12 @@
 
 import os
 import shutil
-from zipfile import ZipFile
 
 import numpy as np
 import pytest
 
 from deep_prototypes.errors import InputError
 from deep_prototypes.runs import checkpoint
-from deep_prototypes.runs.files import write_arrays
 from deep_prototypes.runs.folder import OUTPUT_ARCHIVES, Run
 from deep_prototypes.runs.study import load_study
 from deep_prototypes.training import device
@@ -90,10 +88,3 @@ def test_a_checkpoint_goes_to_a_float16_device_and_back(tiny, finished, run, tmp
     assert len(plain) == len(checkpoint.latest(finished.path).get("variables"))
     steps = [int(value) for value in plain if value.shape == () and value.dtype.kind == "i"]
     assert 20 < max(steps) <= 25  # five an epoch, less any that overflowed float16
-
-
-def test_an_archive_holds_only_its_arrays(tmp_path):
-    """Before NumPy 2.2, `savez` stores `allow_pickle` as one more."""
-    write_arrays(tmp_path / "arrays.npz", {"one": np.ones(1)})
-    with ZipFile(tmp_path / "arrays.npz") as archive:
-        assert archive.namelist() == ["one.npy"]

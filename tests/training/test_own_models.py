@@ -105,3 +105,13 @@ def test_predict_refuses_pixels_that_no_file_holds_and_a_studys_folder(tiny, pho
         predict(run.path, photos)
     with pytest.raises(InputError, match=r"Choose one, such as .*seed-0"):
         predict("runs/tiny", photos)
+
+
+def test_a_part_may_be_annotated_with_names_that_only_a_type_checker_imports(model, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import keras\n"
+        "def trunk(width: Width) -> Layer: return keras.layers.Flatten()\n"
+        "def loss(targets: Tensor, logits: Tensor): return -keras.ops.sum(targets * logits, -1)\n"
+    )
+    built = model(trunk="mine:trunk", loss="mine:loss")
+    np.testing.assert_allclose(built.loss(np.eye(2), 3 * np.eye(2)), [-3, -3])

@@ -23,7 +23,7 @@ class Interval(NamedTuple):
         mean, low, high = (f"{float(value):{spec}}" for value in self)
         return f"{mean} [{low}, {high}]" if self.low < self.high else mean
 
-    def times(self, factor: float) -> "Interval":
+    def times(self, factor: float) -> Interval:
         return Interval(*(factor * value for value in self))
 
 

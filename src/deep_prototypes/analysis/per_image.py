@@ -14,7 +14,7 @@ from deep_prototypes.analysis.likeness import measures
 from deep_prototypes.analysis.results import Results, Rule
 from deep_prototypes.runs.folder import Run
 
-Rows = Iterator[dict[str, Any]]
+type Rows = Iterator[dict[str, Any]]
 CONFIDENCE_BINS = (0, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1)
 TEMPERATURES = 2.0 ** np.linspace(-1.5, 2.5, 41)
 

@@ -23,9 +23,9 @@ from deep_prototypes.runs.study import Study
 from deep_prototypes.wording import listed, quantity
 
 # Which epoch stands for a run: the best on validation images, the papers' best on test images, or the last.
-Rule = Literal["validation", "best_test", "last"]
+type Rule = Literal["validation", "best_test", "last"]
 EPOCH_COLUMNS = {"validation": "selected_epoch", "best_test": "best_test_epoch", "last": "config.epochs"}
-Key = tuple[str, int]  # a head and a seed
+type Key = tuple[str, int]  # a head and a seed
 DATA_NAMES = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100", "dots": "dot-pattern"}
 
 
@@ -62,7 +62,7 @@ class Results:
         self._pairs: dict[tuple[str, str], Results] = {}
 
     @classmethod
-    def of(cls, study: Study, out: str | Path) -> "Results":
+    def of(cls, study: Study, out: str | Path) -> Results:
         """The runs that follow `study`, with why the others are `left_out`. All of them, if none does."""
         everything, inputs = cls(Path(out, study.name)), Inputs()
         following, left_out = {}, {}
@@ -79,7 +79,7 @@ class Results:
         everything.left_out = left_out
         return everything._with(following)
 
-    def _with(self, records: dict[Key, Record]) -> "Results":
+    def _with(self, records: dict[Key, Record]) -> Results:
         part = copy(self)
         part.runs, part._records = {key: self.runs[key] for key in records}, records
         part._scores, part._pairs = {}, {}
@@ -90,7 +90,7 @@ class Results:
     def __bool__(self) -> bool:
         return bool(self.runs)
 
-    def __or__(self, other: "Results") -> "Results":
+    def __or__(self, other: Results) -> Results:
         """These runs, and those of another study with other heads. `pair` still checks their recipes."""
         both = copy(self)
         both.runs, both.sources = self.runs | other.runs, self.sources | other.sources
@@ -101,18 +101,18 @@ class Results:
     def heads(self) -> list[str]:
         return list(dict.fromkeys(head for head, _ in self.runs))
 
-    def only(self, heads: Iterable[str], seeds: Iterable[int] | None = None) -> "Results":
+    def only(self, heads: Iterable[str], seeds: Iterable[int] | None = None) -> Results:
         wanted = {seed for _, seed in self.runs} if seeds is None else set(seeds)
         keys = [(head, seed) for head in heads for seed in sorted(wanted) if (head, seed) in self.runs]
         return self._with({key: self._records[key] for key in keys})
 
-    def until(self, epoch: int) -> "Results":
+    def until(self, epoch: int) -> Results:
         """As if no run had gone past `epoch`. `runs` still holds the whole runs."""
         longer = [key for key, record in self._records.items() if record["config"]["epochs"] > epoch]
         cut = {key: _cut(self._records[key], self._history(key).iloc[:epoch]) for key in longer}
         return self._with(self._records | cut)
 
-    def pair(self, head: str, baseline: str | None = None) -> "Results":
+    def pair(self, head: str, baseline: str | None = None) -> Results:
         """Two heads' runs with the seeds that both have, up to the last epoch that all of them reached.
 
         Runs that differ by more than their study meant are an error. A variant's own `epochs` stand.

@@ -55,7 +55,12 @@ class _ArraysOnly(pickle.Unpickler):
     """Batch files are pickles, which can name any function. Only NumPy's array builders are allowed."""
 
     def find_class(self, module: str, name: str) -> Any:
-        allowed = {"_reconstruct": np.empty(0).__reduce__()[0], "ndarray": np.ndarray, "dtype": np.dtype}
+        allowed = {
+            "_reconstruct": np.empty(1).__reduce_ex__(2)[0],
+            "_frombuffer": np.empty(1).__reduce_ex__(5)[0],
+            "ndarray": np.ndarray,
+            "dtype": np.dtype,
+        }
         if module.partition(".")[0] != "numpy" or name not in allowed:
             raise pickle.UnpicklingError(f"it asks to run {module}.{name}")
         return allowed[name]

@@ -11,7 +11,7 @@ import numpy as np
 from deep_prototypes.errors import InputError
 
 # From files of judgments, image names and class names to images x classes.
-VotesReader = Callable[[Sequence[Path], Sequence[str], Sequence[str]], np.ndarray]
+type VotesReader = Callable[[Sequence[Path], Sequence[str], Sequence[str]], np.ndarray]
 
 
 class Split(NamedTuple):
@@ -19,12 +19,12 @@ class Split(NamedTuple):
     labels: np.ndarray
     judgments: np.ndarray | None = None  # images x classes; a training image with no votes has zeros
 
-    def take(self, rows: np.ndarray | slice) -> "Split":
+    def take(self, rows: np.ndarray | slice) -> Split:
         return Split(
             self.images[rows], self.labels[rows], None if self.judgments is None else self.judgments[rows]
         )
 
-    def divide(self, size: int) -> tuple["Split", "Split"]:
+    def divide(self, size: int) -> tuple[Split, Split]:
         """A fixed sample of `size` images in the classes' proportions, and the rest."""
         shuffled = np.random.RandomState(0).permutation(len(self.labels))  # a stream that NumPy has frozen
         place = np.empty(len(self.labels))
@@ -54,7 +54,7 @@ class Dataset:
         return self.test.judgments
 
     @classmethod
-    def of(cls, classes: tuple[str, ...], train: Split, test: Split) -> "Dataset":
+    def of(cls, classes: tuple[str, ...], train: Split, test: Split) -> Dataset:
         """Hold a tenth of `train` out for validation."""
         hashes = {
             f"{part}_{name}": digest(array)
@@ -70,13 +70,13 @@ class Dataset:
             )
         return cls(classes, train, val, test, hashes)
 
-    def with_judgments(self, judgments: np.ndarray, judge: str) -> "Dataset":
+    def with_judgments(self, judgments: np.ndarray, judge: str) -> Dataset:
         # Counts are data. A posterior follows from the images, and its last bits vary by machine.
         of_counts = {"judgments": digest(judgments)} if judgments.dtype.kind == "i" else {}
         test = self.test._replace(judgments=judgments)
         return replace(self, test=test, judge=judge, hashes=self.hashes | of_counts)
 
-    def with_train_images(self, size: int) -> "Dataset":
+    def with_train_images(self, size: int) -> Dataset:
         if not len(self.classes) <= size <= len(self.train.labels):
             raise InputError(
                 f"train_images is {size}. For this data set it must be between {len(self.classes)} and "
@@ -84,7 +84,7 @@ class Dataset:
             )
         return replace(self, train=self.train.divide(size)[0])
 
-    def with_classes(self, labels: np.ndarray) -> "Dataset":
+    def with_classes(self, labels: np.ndarray) -> Dataset:
         """Only these classes, numbered in this order. Judgments over other classes no longer apply."""
         number = np.full(len(self.classes), -1)
         number[labels] = np.arange(len(labels))

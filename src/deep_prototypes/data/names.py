@@ -24,7 +24,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 _IMG_SOURCE = re.compile(r"""<img\b[^>]*?\bsrc ?= ?(["']?)(.+?)\1(?= |/?>)""")
 _HOST_OR_QUERY = re.compile(rf"^\w+://[^/]*|({'|'.join(map(re.escape, IMAGE_SUFFIXES))})[?#].*")
-Parts = tuple[str, ...]
+type Parts = tuple[str, ...]
 
 
 @lru_cache(2**16)

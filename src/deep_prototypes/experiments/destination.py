@@ -14,7 +14,7 @@ TABLES = ("scores", "predictions", "features", "trunks", *THEORY_TABLES)
 def _written_before(out: Path) -> set[str]:
     try:
         return set(json.loads((out / SUMMARY).read_bytes())["files"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return set()
 
 

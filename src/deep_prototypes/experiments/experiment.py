@@ -97,7 +97,7 @@ def _check_sizes(experiment: Experiment, design: str | None) -> None:
             "--design learned needs the images that people were taught. Give those a `label`, in the "
             "features or the judgments, or put them in a subfolder named after their class."
         )
-    if (judged := observed.judged.any(axis=0).sum()) < least_judged:
+    if (judged := int(observed.judged.any(axis=0).sum())) < least_judged:
         raise InputError(
             f"Found {quantity(judged, 'judged image')}. At least {least_judged} are needed.{smaller}"
         )

@@ -43,7 +43,7 @@ def _thumbnail(path: Path) -> str:
     return _address(png)
 
 
-def _disagreements(comparison: "Comparison") -> list[dict[str, Any]]:
+def _disagreements(comparison: Comparison) -> list[dict[str, Any]]:
     """The images where the best model is furthest above the floor, beside the best of each family."""
     experiment, folder = comparison.experiment, comparison.summary["image_folder"]
     judged = np.flatnonzero(experiment.observed.judged[0])
@@ -62,7 +62,7 @@ def _disagreements(comparison: "Comparison") -> list[dict[str, Any]]:
     return cards
 
 
-def _ranking_parts(comparison: "Comparison") -> dict[str, Any]:
+def _ranking_parts(comparison: Comparison) -> dict[str, Any]:
     observed, colours = (
         comparison.experiment.observed,
         style.class_colours(len(comparison.experiment.classes)),
@@ -109,7 +109,7 @@ def _theory_parts(
     }
 
 
-def render(comparison: "Comparison", whole_page: bool = False) -> str:
+def render(comparison: Comparison, whole_page: bool = False) -> str:
     """For a notebook's cell, or as a page that needs no other file."""
     summary = comparison.summary
     with plt.rc_context(), plt.ioff():

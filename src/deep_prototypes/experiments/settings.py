@@ -28,7 +28,7 @@ WHICH_DESIGN = (
 @dataclass(frozen=True)
 class Settings:
     images: str | Path | None = None
-    features: "Source | None" = None
+    features: Source | None = None
     trunk: str | Sequence[str] = ()
     feature_column: str | Sequence[str] = ()
     standardize: bool = False

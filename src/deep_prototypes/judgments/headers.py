@@ -19,7 +19,7 @@ from deep_prototypes.judgments.sheets import FindHeader, grids, top_rows
 FILE = "source_file"  # a column that every table gets
 FIELD = re.compile(r"\{([^{}]+)\}")
 ROW_NAMES = re.compile(PATTERNS["row_names"])
-IsHeader = Callable[[Sequence[str]], bool]
+type IsHeader = Callable[[Sequence[str]], bool]
 
 
 def has_columns(names: Sequence[str], given: str | None) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from deep_prototypes.errors import InputError
 
-Rules = str | Sequence[str] | Mapping[Any, Any]
+type Rules = str | Sequence[str] | Mapping[Any, Any]
 
 
 def as_list(given: Any) -> list[Any]:

@@ -9,7 +9,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 from charset_normalizer import from_bytes
@@ -24,8 +24,8 @@ _AS_IS = {"na_filter": False, "skip_blank_lines": False, "skipinitialspace": Tru
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _TABLES = (".csv", ".tsv", ".txt", ".dat", ".json", ".jsonl", ".gz", ".zip", *_WORKBOOKS)
 
-Source: TypeAlias = str | Path | pd.DataFrame
-FindHeader = Callable[[Sequence[Sequence[str]]], int | None]
+type Source = str | Path | pd.DataFrame
+type FindHeader = Callable[[Sequence[Sequence[str]]], int | None]
 
 
 def _check(amount: int, limit: int, unit: str) -> None:
@@ -119,7 +119,8 @@ def _from_workbook(data: bytes, find_header: FindHeader) -> pd.DataFrame:
         for letters, rows in re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', starts):
             width = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
             _check(width * int(rows), MAX_WORKBOOK_CELLS, "cells in a sheet")
-    sheets = pd.read_excel(io.BytesIO(data), None, header=None, dtype=str, na_filter=False, engine="calamine")
+    with pd.ExcelFile(io.BytesIO(data), "calamine", engine_kwargs={"load_merged_cells": False}) as book:
+        sheets = book.parse(None, header=None, dtype=str, na_filter=False)
     if len(found := [name for name in sheets if find_header(top_rows(sheets[name])) is not None]) > 1:
         raise ValueError(f"several sheets hold a table of images, {found}. Save the one you mean by itself")
     grid = sheets[next(iter(found or sheets))]

@@ -1,13 +1,14 @@
-"""What `keras.ops` does not offer on every backend."""
+"""What Keras does not offer publicly, or not on every backend."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
+from keras.src.backend.common import global_state, masking
 from numpy.typing import NDArray
 
-Tensor: TypeAlias = Any
+type Tensor = Any
 
 
 def to_numpy(value: Any) -> NDArray:
@@ -18,6 +19,14 @@ def to_numpy(value: Any) -> NDArray:
 def is_traced(value: Any) -> bool:
     """Whether `value` stands for numbers that are not there yet, as in a model that is being compiled."""
     return any(base.__name__ in ("KerasTensor", "SymbolicTensor", "Tracer") for base in type(value).__mro__)
+
+
+def is_within_a_layer() -> bool:
+    return global_state.get_global_attribute("current_call_ctx") is not None
+
+
+def mask_of(value: Tensor) -> Tensor | None:
+    return masking.get_keras_mask(value)
 
 
 def refused_if(condition: Tensor, message: str, value: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import keras
 from keras import ops
-from keras.src.backend import get_keras_mask
 
 # Importing Keras imports this module, perhaps half-way through `layers`: use its names at call time only.
 from deep_prototypes import layers
@@ -129,9 +128,11 @@ class Classifier(keras.Model):
 
     def _label_weights(self, logits: Any, labels: Any, sample_weight: Any) -> Any:
         """How much the loss counts each label."""
-        ignored = getattr(self.loss, "ignore_class", None)
+        ignored = layers.host_models.loss_settings(self.loss).get("ignore_class")
         not_ignored = None if ignored is None else ops.not_equal(labels, ignored)
-        return layers.label_checks.example_weights(logits, sample_weight, get_keras_mask(logits), not_ignored)
+        return layers.label_checks.example_weights(
+            logits, sample_weight, layers.backend.mask_of(logits), not_ignored
+        )
 
 
 class _Batch:

@@ -8,7 +8,7 @@ from keras import ops
 from deep_prototypes.layers import arguments, host_models
 from deep_prototypes.layers.backend import Tensor
 
-Shape = tuple[int | None, ...]
+type Shape = tuple[int | None, ...]
 
 
 class Head(keras.layers.Layer):

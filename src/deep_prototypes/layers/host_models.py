@@ -7,6 +7,8 @@ from typing import Any
 
 import keras
 
+from deep_prototypes.signatures import parameters_of
+
 
 def model_in_training() -> keras.Model | None:
     """The model whose training step, or the dry run that Keras makes before it, led to this call."""
@@ -49,9 +51,13 @@ def check_loss_takes_logits(model: keras.Model) -> None:
         )
 
 
+def loss_settings(loss: Any) -> dict[str, Any]:
+    return loss.get_config() if isinstance(loss, keras.Loss) else {}
+
+
 def _expects_probabilities(identifier: Any) -> bool:
     loss = keras.losses.get(identifier)
     function = getattr(loss, "fn", loss)
-    if parameter := inspect.signature(function).parameters.get("from_logits"):
-        return not getattr(loss, "from_logits", parameter.default)
+    if parameter := parameters_of(function).get("from_logits"):
+        return not loss_settings(loss).get("from_logits", parameter.default)
     return function is keras.losses.kl_divergence

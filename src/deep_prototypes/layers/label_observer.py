@@ -2,9 +2,8 @@
 
 import numpy as np
 from keras import ops
-from keras.src.backend import get_keras_mask
 
-from deep_prototypes.layers.backend import Tensor, from_all_replicas
+from deep_prototypes.layers.backend import Tensor, from_all_replicas, mask_of
 from deep_prototypes.layers.head import Head
 from deep_prototypes.layers.label_checks import checked_labels, example_weights
 
@@ -37,7 +36,7 @@ class LabelObserver(Head):
             labels: Integers of shape (batch, ...), or one-hot or soft rows of shape (batch, ..., classes).
             sample_weight: How much each example counts, of shape (batch,) or (batch, ...).
         """
-        mask, features = get_keras_mask(features), ops.convert_to_tensor(features)
+        mask, features = mask_of(features), ops.convert_to_tensor(features)
         if not self.built:
             self.build(tuple(features.shape))
         if 0 in tuple(features.shape):

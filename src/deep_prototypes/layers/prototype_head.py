@@ -5,16 +5,15 @@ from typing import Any
 import keras
 import numpy as np
 from keras import ops
-from keras.src.backend.common.global_state import get_global_attribute
 from numpy.typing import NDArray
 
 from deep_prototypes.gaussians import Batches, check_shrinkage
 from deep_prototypes.layers import host_models
-from deep_prototypes.layers.backend import Tensor, is_traced, to_numpy
+from deep_prototypes.layers.backend import Tensor, is_traced, is_within_a_layer, to_numpy
 from deep_prototypes.layers.head import Head
 from deep_prototypes.layers.label_checks import checked_batches
 
-Weights = dict[str, NDArray]
+type Weights = dict[str, NDArray]
 _NOVELTY_BATCH_SIZE = 1024
 
 
@@ -80,7 +79,7 @@ class PrototypeHead(Head):
         Maps (examples, ..., features) to (examples, ...): a tensor within a model, else a NumPy array.
         """
         self._check_built()
-        if is_traced(features) or get_global_attribute("current_call_ctx"):
+        if is_traced(features) or is_within_a_layer():
             return self(features, novelty=True)
         x = to_numpy(features)
         self._check_features(x)

@@ -57,6 +57,6 @@ def latest(folder: Path) -> Checkpoint | None:
         try:
             arrays = read_arrays(path)
             return Checkpoint(**json.loads(str(arrays.pop("json"))), arrays=arrays)
-        except (InputError, FileNotFoundError, ValueError, KeyError):
+        except InputError, FileNotFoundError, ValueError, KeyError:
             continue
     return None

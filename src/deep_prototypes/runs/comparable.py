@@ -5,7 +5,7 @@ from typing import Any
 from deep_prototypes.runs.config import Recipe, RunConfig
 from deep_prototypes.runs.heads import HEADS
 
-Record = dict[str, Any]  # the contents of `run.json`
+type Record = dict[str, Any]  # the contents of `run.json`
 # Data is known by its hashes, and open-set scores change nothing in a run.
 COMPARED = [key for key in Recipe.model_fields if key not in ("dataset", "open_set")]
 

@@ -5,7 +5,7 @@ setting's default is what runs did before it existed.
 """
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -23,8 +23,6 @@ TRUNKS = {
 FIXED_SIZE_TRUNKS = ("shallow", "pixels")
 FAST_FILTERS = (32, 128, 128)
 
-T = TypeVar("T")
-
 
 def _as_list(value: Any) -> Any:
     """The command line and papermill give lists as `a,b` or `[a, b]`, and one item bare."""
@@ -33,15 +31,17 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-ListOf = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
-OrNone = Annotated[T | None, BeforeValidator(lambda value: None if str(value).lower() == "none" else value)]
+type ListOf[T] = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+type OrNone[T] = Annotated[
+    T | None, BeforeValidator(lambda value: None if str(value).lower() == "none" else value)
+]
 # pydantic would read `true` as 1.
-Whole = Annotated[int, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
-Count = Annotated[Whole, Field(ge=1)]
-Positive = Annotated[float, Field(gt=0)]
-Fraction = Annotated[float, Field(ge=0, lt=1)]
-Seed = Annotated[Whole, Field(ge=0, lt=2**31)]
-Filters = Annotated[ListOf[Annotated[Count, Field(le=4096)]], Field(min_length=3, max_length=3)]
+type Whole = Annotated[int, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
+type Count = Annotated[Whole, Field(ge=1)]
+type Positive = Annotated[float, Field(gt=0)]
+type Fraction = Annotated[float, Field(ge=0, lt=1)]
+type Seed = Annotated[Whole, Field(ge=0, lt=2**31)]
+type Filters = Annotated[ListOf[Annotated[Count, Field(le=4096)]], Field(min_length=3, max_length=3)]
 
 
 class Checked(BaseModel):
@@ -162,7 +162,7 @@ class RunConfig(Recipe):
         """Whether its epochs are also the first epochs of any longer run."""
         return self.schedule == "constant" and not self.image_scales and not self.hard_shares
 
-    def differences(self, stored: "RunConfig") -> list[str]:
+    def differences(self, stored: RunConfig) -> list[str]:
         """Why `stored` is another run than this one."""
         # Open-set scores are added to a finished run, and change nothing in it.
         free = {"open_set", "dataset"} if self.data_path else {"open_set"}

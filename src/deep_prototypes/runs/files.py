@@ -74,7 +74,7 @@ def write_bytes(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
-def write_csv(path: Path, table: "pd.DataFrame", float_format: str | None = None) -> None:
+def write_csv(path: Path, table: pd.DataFrame, float_format: str | None = None) -> None:
     """For a spreadsheet, in which a user's names stay text."""
     table = table.rename(columns=as_text)
     for place in np.flatnonzero([dtype.kind == "O" for dtype in table.dtypes]):

@@ -37,7 +37,7 @@ class Run:
     path: Path
 
     @classmethod
-    def at(cls, root: str | Path, study: str, config: RunConfig) -> "Run":
+    def at(cls, root: str | Path, study: str, config: RunConfig) -> Run:
         return cls(Path(root, study, config.head, f"seed-{config.seed}"))
 
     @property
@@ -61,7 +61,7 @@ class Run:
         return RunConfig.check(self.record["config"])
 
     @property
-    def history(self) -> "pd.DataFrame":
+    def history(self) -> pd.DataFrame:
         import pandas as pd
 
         if not self._has_whole_history():
@@ -151,7 +151,7 @@ class Run:
             rows = list(csv.DictReader(text.splitlines()))
             numbers = [{key: float(value or "nan") for key, value in row.items()} for row in rows]
             return text.endswith("\n") and [row["epoch"] for row in numbers] == list(range(1, epochs + 1))
-        except (FileNotFoundError, ValueError, KeyError, TypeError, csv.Error):
+        except FileNotFoundError, ValueError, KeyError, TypeError, csv.Error:
             return False
 
     def _damaged(self, names: list[str]) -> InputError:

@@ -21,7 +21,7 @@ _MODULE_AND_NAME = re.compile(r"\w+(\.\w+)*:\w+")
 # As for the built-in heads, a run records the versions of these, and an upgrade leaves it valid.
 VERSIONED = ("keras", "deep_prototypes")
 
-Sources = dict[str, bytes]  # by their paths from the folder that they are imported from
+type Sources = dict[str, bytes]  # by their paths from the folder that they are imported from
 
 
 def _top_module(name: str) -> str:
@@ -82,12 +82,12 @@ def fingerprint(reference: str, folders: Sequence[Path]) -> str:
     return hashlib.sha256(repr(sorted(found.items())).encode()).hexdigest()
 
 
-def sources(config: "RunConfig") -> Sources:
+def sources(config: RunConfig) -> Sources:
     """The files beside its study that a run needs. Installed code is not among them."""
     return _beside(list(config.references.values()), config.code_folders)
 
 
-def imported(config: "RunConfig") -> dict[str, Any]:
+def imported(config: RunConfig) -> dict[str, Any]:
     """Execute a run's own code, and return its `head`, `trunk` and `loss`: those of them that it has."""
     for setting, reference in config.references.items():
         if fingerprint(reference, config.code_folders) != config.code[setting]:
@@ -101,7 +101,7 @@ def imported(config: "RunConfig") -> dict[str, Any]:
     return {setting: _import(reference) for setting, reference in config.references.items()}
 
 
-def modules(config: "RunConfig") -> list[ModuleType]:
+def modules(config: RunConfig) -> list[ModuleType]:
     """Execute a run's own code, and return the modules in which a saved model's classes may be."""
     imported(config)
     tops = {_top_module(name) for name in (*sources(config), *config.references.values())} - set(VERSIONED)

@@ -15,8 +15,8 @@ from deep_prototypes.runs.heads import HEADS, SINGH
 
 PACKAGED = Path(__file__).parents[1] / "studies"
 # A variant's name becomes a folder's.
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
-Published = Literal["test", "test_best", "val", "val_views", "test_views", "test_fitted", "projections"]
+type Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
+type Published = Literal["test", "test_best", "val", "val_views", "test_views", "test_fitted", "projections"]
 
 
 class Variant(Checked):

@@ -11,7 +11,7 @@ from deep_prototypes.runs.folder import Run
 from deep_prototypes.runs.study import Study
 from deep_prototypes.sweeps.notebooks import Kernel
 
-Outcome = tuple[RunConfig, str | None]  # a run, and why it failed if it did
+type Outcome = tuple[RunConfig, str | None]  # a run, and why it failed if it did
 
 
 def execute_run(study: Study, config: RunConfig, out: Path, kernel: Kernel) -> str | None:

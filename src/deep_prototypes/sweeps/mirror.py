@@ -5,8 +5,8 @@ from pathlib import Path
 
 from deep_prototypes.runs.files import write_bytes
 
-Changes = dict[str, bytes | None]  # by path within the folder; None for a file that is gone
-Stamps = dict[str, tuple[int, ...]]
+type Changes = dict[str, bytes | None]  # by path within the folder; None for a file that is gone
+type Stamps = dict[str, tuple[int, ...]]
 
 
 def _stamps(folder: Path) -> Stamps:

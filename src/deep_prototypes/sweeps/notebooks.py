@@ -15,8 +15,6 @@ PACKAGE = Path(__file__).parents[1]
 FOLDER = PACKAGE / "notebooks" if (PACKAGE / "notebooks").is_dir() else PACKAGE.parents[1] / "notebooks"
 # A backend keeps some memory for each model. After this long, a new start costs too little to notice.
 KERNEL_SECONDS = 300
-# An older ipykernel, such as Colab's, warns of frozen modules at each start.
-QUIET_DEBUGGER = {"PYDEVD_DISABLE_FILE_VALIDATION": "1"}
 # It binds no name, which the notebook would take for a parameter.
 TUNE = "__import__('deep_prototypes.collector').collector.tune_collector()"
 # Freezing spares later collections the million objects that the imports left.
@@ -57,7 +55,7 @@ class Kernel:
     """A process that executes notebooks in turn, so that only the first waits for its imports."""
 
     def __init__(self, env: Mapping[str, str] | None = None) -> None:
-        self.env = ALLOCATOR_ENVIRONMENT | QUIET_DEBUGGER | dict(env or {})
+        self.env = ALLOCATOR_ENVIRONMENT | dict(env or {})
         self._manager: Any = None
         self._started = 0.0
 

@@ -66,7 +66,7 @@ class Guessing(Fit):
     """Each group's overall rate of each answer, whatever the image."""
 
     @classmethod
-    def to(cls, observed: Observations) -> "Guessing":
+    def to(cls, observed: Observations) -> Guessing:
         return cls(GUESSING, observed, observed.offered.sum(axis=1) - 1, cls.predict_from(observed.votes))
 
     @staticmethod
@@ -92,7 +92,7 @@ class TheoryFit(Fit):
     thetas: list[np.ndarray]
 
     @classmethod
-    def to(cls, observed: Observations, name: str, space: Space, judges: list[Judge]) -> "TheoryFit":
+    def to(cls, observed: Observations, name: str, space: Space, judges: list[Judge]) -> TheoryFit:
         thetas, parameters = [], np.zeros(len(observed.votes), dtype=int)
         for cohort, judge in zip(observed.cohorts, judges, strict=True):
             thetas.append(fitting.fit(judge, cohort.votes(observed.votes[None])))

@@ -52,7 +52,7 @@ class Space:
     attends: bool
 
     @classmethod
-    def of(cls, features: np.ndarray, metric: Metric, attends: bool) -> "Space":
+    def of(cls, features: np.ndarray, metric: Metric, attends: bool) -> Space:
         """Only attention can undo a scale for each feature. Without it they all share one."""
         varies = np.ptp(features, axis=0) > 0
         spread = features.std(axis=0)

@@ -138,7 +138,7 @@ class ChoiceRule(NamedTuple):
     log_likelihood: float
 
     @classmethod
-    def fit(cls, evidence: np.ndarray, votes: np.ndarray) -> "ChoiceRule":
+    def fit(cls, evidence: np.ndarray, votes: np.ndarray) -> ChoiceRule:
         centred = evidence - evidence.mean(axis=0)
         scale = max(float(np.abs(centred - centred.mean(axis=1, keepdims=True)).mean()), 1e-9)
         rule = cls(evidence.mean(axis=0), scale, np.empty(0), np.nan)

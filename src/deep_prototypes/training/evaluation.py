@@ -8,7 +8,7 @@ from deep_prototypes import gaussians, layers, scores
 from deep_prototypes.data.dataset import Dataset, Split
 from deep_prototypes.training.predictor import Predictor
 
-Row = dict[str, float]
+type Row = dict[str, float]
 
 
 def _label_scores(prefix: str, log_probs: np.ndarray, labels: np.ndarray) -> Row:

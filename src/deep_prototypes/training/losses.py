@@ -1,6 +1,5 @@
 """The training loss: cross-entropy, or a user's own."""
 
-import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,14 +8,15 @@ import keras
 
 from deep_prototypes.errors import InputError
 from deep_prototypes.runs.config import RunConfig
+from deep_prototypes.signatures import parameters_of
 
-Loss = Callable[[Any, Any], Any]  # of targets and logits, both images x classes
+type Loss = Callable[[Any, Any], Any]  # of targets and logits, both images x classes
 
 
 def _on_logits(own: Any, reference: str) -> Loss:
     """Keras's losses expect probabilities unless told otherwise, and on logits learn nothing in silence."""
     is_class = isinstance(own, type)
-    if "from_logits" in inspect.signature(own).parameters:
+    if "from_logits" in parameters_of(own):
         return own(from_logits=True) if is_class else partial(own, from_logits=True)
     if getattr(own, "__module__", "").startswith("keras.") and "hinge" not in repr(own).lower():
         raise InputError(f"{reference} does not take logits. Call it from a function of your own.")

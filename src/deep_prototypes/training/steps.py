@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 
-Batches = Iterable[tuple[Any, Any]]
+type Batches = Iterable[tuple[Any, Any]]
 STEPS_AHEAD = 2
 
 
@@ -18,7 +18,7 @@ class Step(NamedTuple):
     image_losses: np.ndarray | None  # if the model was compiled with `BatchLosses`
 
 
-Stepper = Callable[[Batches], Iterator[Step]]
+type Stepper = Callable[[Batches], Iterator[Step]]
 
 
 def _unread_step(model: keras.Model, logs: dict[str, Any], metrics: list[Any]) -> tuple[Any, Any, Any]:

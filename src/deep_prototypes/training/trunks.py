@@ -1,6 +1,5 @@
 """Trunks: raw pixels in, features out. Each takes the training images, for their shape and statistics."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,10 +9,11 @@ from keras import layers
 
 from deep_prototypes.errors import InputError
 from deep_prototypes.runs.config import FIXED_SIZE_TRUNKS, TRUNKS, Recipe
+from deep_prototypes.signatures import parameters_of
 from deep_prototypes.training.batch_norm import FusedBatchNormalization
 from deep_prototypes.training.convolution import Convolution
 
-Tensor = Any
+type Tensor = Any
 STATISTICS_SAMPLE = 1000
 
 
@@ -117,7 +117,7 @@ def _own(x: Tensor, images: np.ndarray, recipe: Recipe, make: Callable[..., kera
     """A user's layer or model, on standardised images."""
     offered = {"input_shape": x.shape[1:], "width": recipe.width}
     try:
-        asked_for = inspect.signature(make).parameters
+        asked_for = parameters_of(make)
         features = make(**{key: offered[key] for key in offered if key in asked_for})(_standardize(x, images))
     except (TypeError, ValueError) as error:
         raise InputError(
