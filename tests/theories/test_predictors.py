@@ -60,7 +60,7 @@ def test_the_exemplar_model_is_the_generalised_context_model():
 def test_the_linear_readout_is_logistic_regression_on_the_votes(width):
     stored, new = stored_examples(width)
     rows, answers = np.repeat(stored.judged, 3, axis=0), np.tile(range(3), len(stored.judged))
-    reference = LogisticRegression(C=1 / (PENALTIES[0] * stored.votes.sum()), tol=1e-8)
+    reference = LogisticRegression(alpha=PENALTIES[0] * stored.votes.sum(), tol=1e-8)
     reference.fit(rows, answers, sample_weight=stored.votes.ravel())
     found = np.exp(scores.log_softmax(predictors.linear(stored, new, PENALTIES)[0]))
     np.testing.assert_allclose(found, reference.predict_proba(new), atol=3e-3)
