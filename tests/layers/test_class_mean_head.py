@@ -29,7 +29,7 @@ def test_online_means_are_exact_and_predict_as_nearest_centroid(steps_per_execut
     reference = NearestCentroid().fit(x, y)
     np.testing.assert_allclose(model.head.means.numpy(), reference.centroids_, atol=1e-5)
     np.testing.assert_array_equal(model.head.counts.numpy(), np.bincount(y))
-    np.testing.assert_array_equal(model.predict_on_batch(x).argmax(axis=1), reference.predict(x))
+    np.testing.assert_array_equal(model.predict(x, verbose=0).argmax(axis=1), reference.predict(x))
 
 
 def test_the_loss_uses_the_means_from_before_the_batch(iris, classifier):

@@ -64,7 +64,7 @@ class PretrainedTrunk:
         dtype = find_device(load_backend(), precision).precision
         try:
             import keras_hub
-        except (ImportError, AttributeError) as error:  # as keras-hub 0.32 does with Keras 3.16
+        except (ImportError, AttributeError) as error:  # keras-hub uses internals of Keras
             raise InputError(f"keras-hub does not import with this Keras ({error}). {_INSTALL}") from None
         try:
             self._convert, shape = keras_hub.layers.ImageConverter.from_preset(preset), {}
