@@ -29,6 +29,7 @@ os.environ.update(
     CUDA_VISIBLE_DEVICES="",
     OMP_NUM_THREADS="1",
     OPENBLAS_NUM_THREADS="1",
+    TF_ENABLE_ONEDNN_OPTS="1",  # only its allocator counts memory
     TF_NUM_INTRAOP_THREADS="1",
     TF_NUM_INTEROP_THREADS="1",
 )
