@@ -119,8 +119,7 @@ def _from_workbook(data: bytes, find_header: FindHeader) -> pd.DataFrame:
         for letters, rows in re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', starts):
             width = sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
             _check(width * int(rows), MAX_WORKBOOK_CELLS, "cells in a sheet")
-    with pd.ExcelFile(io.BytesIO(data), "calamine", engine_kwargs={"load_merged_cells": False}) as book:
-        sheets = book.parse(None, header=None, dtype=str, na_filter=False)
+    sheets = pd.read_excel(io.BytesIO(data), None, header=None, dtype=str, na_filter=False, engine="calamine")
     if len(found := [name for name in sheets if find_header(top_rows(sheets[name])) is not None]) > 1:
         raise ValueError(f"several sheets hold a table of images, {found}. Save the one you mean by itself")
     grid = sheets[next(iter(found or sheets))]
