@@ -191,3 +191,20 @@ def test_the_fast_trunk_takes_its_own_channels_and_no_other_trunk_does(model):
     assert model(trunk="fast", width=1, fast_filters="4,6,9").trunk.output.shape == (None, 9)
     with pytest.raises(InputError, match="fast_filters is for the fast trunk"):
         model(fast_filters="4,6,9")
+
+
+@pytest.mark.skipif(keras.backend.backend() != "tensorflow", reason="only TensorFlow leaves Keras's own path")
+def test_a_cpu_without_native_bfloat16_gets_the_gradient_of_keras_own_convolution(monkeypatch):
+    import tensorflow as tf
+
+    monkeypatch.setattr(device, "_cpu_info", lambda: "flags: avx2")
+    images = tf.constant(np.random.default_rng(0).normal(size=(4, 7, 7, 64)), "bfloat16")
+
+    def gradient(kind):
+        start = keras.initializers.HeNormal(seed=0)
+        layer = kind(8, 3, 2, "same", kernel_initializer=start, dtype="mixed_bfloat16")
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.sin(tf.cast(layer(images), "float32")))
+        return tape.gradient(loss, layer.kernel)
+
+    np.testing.assert_array_equal(gradient(Convolution), gradient(keras.layers.Conv2D))

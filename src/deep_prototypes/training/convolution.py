@@ -1,9 +1,10 @@
 """A convolution whose kernel gradient suits TensorFlow's CPU kernels."""
 
-import os
 from typing import Any
 
 import keras
+
+from deep_prototypes.training.device import has_native_bfloat16
 
 # On narrower or larger feature maps, the transposes cost more than the faster kernel saves.
 FEWEST_CHANNELS = 64
@@ -62,6 +63,6 @@ class Convolution(keras.layers.Conv2D):
         return (
             plain == ("same", "channels_last", (1, 1), 1)
             and inputs.shape[3] >= FEWEST_CHANNELS
-            and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
+            and has_native_bfloat16()
             and not tf.config.list_physical_devices("GPU")
         )

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from deep_prototypes.errors import InputError
@@ -29,9 +30,17 @@ class Device:
         return f"{self.name}, {self.precision}"
 
 
+@cache
 def _cpu_info() -> str:
     path = Path("/proc/cpuinfo")
     return path.read_text() if path.exists() else ""
+
+
+def has_native_bfloat16() -> bool:
+    """Whether TensorFlow has oneDNN's bfloat16 kernels on this CPU. Its own are several times slower."""
+    return os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1" and bool(
+        re.search("avx512_bf16|amx_bf16", _cpu_info())
+    )
 
 
 def cores() -> int:
@@ -99,11 +108,8 @@ def find_device(backend: str, precision: str) -> Device:
         name, capability = gpu
         best = "mixed_bfloat16" if capability >= 8 else "mixed_float16" if capability == 7 else "float32"
     else:
-        info = _cpu_info()
-        model = re.search(r"model name\s*: (.+)", info)
+        model = re.search(r"model name\s*: (.+)", _cpu_info())
         threads = int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0) or cores()
         name = f"{model[1] if model else platform.machine()} CPU, {threads} thread{'s' * (threads != 1)}"
-        # Only oneDNN's native kernels gain from bfloat16; emulated, it is several times slower.
-        native = backend == "tensorflow" and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
-        best = "mixed_bfloat16" if native and re.search("avx512_bf16|amx_bf16", info) else "float32"
+        best = "mixed_bfloat16" if backend == "tensorflow" and has_native_bfloat16() else "float32"
     return Device(name, gpu is not None, best if precision == "auto" else precision)
